@@ -1,0 +1,1 @@
+"""A discrete-event simulator of federated learning on unequal devices."""

@@ -1,0 +1,51 @@
+"""A federated data set in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hetersim.arrays import Array, Ints
+
+IGNORED = -1
+"""A target that counts for nothing, such as the padding after a sentence."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every client's samples, end to end: client `k` has rows `offsets[k]:offsets[k + 1]`.
+
+    Both arrays are C-contiguous and may be read-only. `x` is float32 for features, uint8 for
+    images (rows × height × width × channels, 255 meaning 1.0), and a signed integer for tokens.
+    `y` is int64 for labels (one a row, or one a token), and float32 for regression targets.
+    """
+
+    x: Array
+    y: Array
+    offsets: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    sizes: Ints
+    """Training samples of each client. A client with none is never selected."""
+    splits: Mapping[str, Split] = field(default_factory=dict)
+    """`train`, `test` and perhaps `validation`; empty where only sizes are known or needed."""
+    shape: tuple[int, ...] | None = None
+    """The shape of one sample, where it is known."""
+    classes: int | None = None
+    """The number of labels, or None for regression."""
+    unknown: int | None = None
+    """The label that stands for any rare word. Predicting it is never right."""
+    names: Array | None = None
+    """The clients' names, where they have any."""
+    notes: tuple[str, ...] = ()
+    """What users should be told once, such as how many rows were left out."""
+
+    @property
+    def clients(self) -> int:
+        return len(self.sizes)

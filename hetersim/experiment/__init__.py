@@ -1,0 +1,1 @@
+"""Wiring one run, and running many."""

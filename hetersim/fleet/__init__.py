@@ -1,0 +1,1 @@
+"""Devices: their classes, links, availability and costs."""

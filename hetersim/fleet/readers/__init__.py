@@ -1,0 +1,1 @@
+"""Readers of device, link, compute and availability files."""

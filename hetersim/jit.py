@@ -1,0 +1,72 @@
+"""Numba kernels, cached on disk.
+
+Numba's own cache notices edits to a kernel's file, but not to the files of the kernels it calls.
+Each module's kernels are therefore kept in a folder named after its source and after the source
+of every hetersim module that it imports, directly or not.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from hetersim.files.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from hetersim([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function with exact floating-point arithmetic."""
+    return _compile(function, fastmath=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """Compile a small function that is merged into its callers, so that their loops vectorise."""
+    return _compile(function, fastmath=False, forceinline=True)
+
+
+def simd_kernel(function: Function) -> Function:
+    """Compile a function whose sums may be reordered into SIMD lanes. NaN still spreads."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def finite_kernel(function: Function) -> Function:
+    """Compile a function that may assume finite numbers, which lets min and max vectorise."""
+    return _compile(function, fastmath=True)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    theirs = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_folder(Path(function.__code__.co_filename)))
+    try:
+        compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+@cache
+def _folder(source: Path) -> Path:
+    reached, waiting = {source}, [source]
+    while waiting:
+        new = _imports(waiting.pop()) - reached
+        reached |= new
+        waiting += new
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(reached))).hexdigest()
+    return cache_folder() / "kernels" / f"{source.stem}-{digest[:16]}"
+
+
+@cache
+def _imports(source: Path) -> frozenset[Path]:
+    modules = []
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        stem = _PACKAGE.joinpath(*module.split("."))
+        modules += [stem, *(stem / name for name in re.findall(r"\w+", names))]
+    return frozenset(file for stem in modules if (file := stem.with_suffix(".py")).is_file())

@@ -1,0 +1,1 @@
+"""Learners, the quantizer and aggregation. Nothing here sees the clock."""

@@ -1,0 +1,1 @@
+"""Federated LMS filters that learn from coarse ADCs."""

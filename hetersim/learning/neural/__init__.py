@@ -1,0 +1,1 @@
+"""PyTorch models, trained at any bit-width per client."""

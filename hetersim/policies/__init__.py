@@ -1,0 +1,1 @@
+"""Who is selected, at how many bits, and with what deadline."""

@@ -1,0 +1,1 @@
+"""The SimPy processes of a round. Nothing here sees a tensor."""

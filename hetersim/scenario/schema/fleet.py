@@ -1,0 +1,112 @@
+"""The sections on hardware: `fleet` and `server`."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from hetersim.scenario.schema.base import (
+    MAX_SECONDS,
+    Bits,
+    NonNegative,
+    Positive,
+    PositiveOrInf,
+    Seconds,
+    Section,
+    Share,
+    key,
+)
+
+Duration = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+
+
+def _by_width(table: dict[str, float]) -> dict[str, float]:
+    for width in table:
+        if width not in {str(bits) for bits in range(2, 33)}:
+            raise ValueError(f"{width!r} is not a width. Use bits from 2 to 32, as in {{8 = 2.5}}.")
+    return table
+
+
+Speedup = (
+    Literal["phone-cpu", "ideal", "none"]
+    | Annotated[dict[str, Positive], AfterValidator(_by_width)]
+)
+
+
+class Profile(Section):
+    batch_s: Duration | None = key(None, "Mean time of one batch. Default: the class table's.")
+    batch_sd_s: Seconds | None = key(
+        None, "Its standard deviation. Default: the class table's, or 0 with your own `batch_s`."
+    )
+    compute_w: NonNegative | None = key(None, "Power while computing. A new class gets M's.")
+    radio_w: NonNegative | None = key(None, "Power while transferring. A new class gets M's.")
+    speedup: Speedup | None = key(None, "Default: `precision.speedup`.")
+    widths: Annotated[list[Bits], Field(min_length=1)] = key(
+        [4, 8, 16, 32], "The widths that adaptive policies may choose from."
+    )
+
+
+class _File(Section):
+    path: str = key(..., "A file or a folder, gzipped or not.")
+    columns: dict[str, str] = key({}, "For CSV: our column name = the file's column name.")
+
+
+class DeviceFile(_File):
+    format: Literal["csv", "fedscale", "task-log"] = key("csv", "`csv`, `fedscale` or `task-log`.")
+
+
+class TraceFile(_File):
+    assign: Literal["by-name", "random", "in-order"] | None = key(
+        None, "Default: `by-name` where traces are named after the devices, else `random`."
+    )
+    period_s: Duration | None = key(None, "When the traces repeat. Default: their own span.")
+
+
+class LinkFile(TraceFile):
+    format: Literal["csv", "flash", "mahimahi", "two-column"] = key(
+        "csv", "`csv`, `flash`, `mahimahi` or `two-column`."
+    )
+
+
+class AvailabilityFile(TraceFile):
+    format: Literal["csv", "flash", "fedscale"] = key("csv", "`csv`, `flash` or `fedscale`.")
+
+
+class ComputeFile(TraceFile):
+    format: Literal["csv"] = key("csv", "Columns `trace, time_s, speed`; 1 is the usual speed.")
+
+
+class Fleet(Section):
+    classes: dict[str, Share] | None = key(
+        None, "Share of the devices in each class. Default: `{LE = 0.55, M = 0.44, HE = 0.01}`."
+    )
+    profiles: dict[str, Profile] = key({}, "Change a class, or add one.")
+    devices: DeviceFile | None = key(None, "Devices one by one, in place of `classes`.")
+    links: Literal["mobile", "median"] | LinkFile | None = key(
+        None, "`mobile`, `median` or a file. Default: the rates in `devices`, else `mobile`."
+    )
+    availability: Literal["always", "diurnal"] | AvailabilityFile = key(
+        "always", "`always`, `diurnal` or a file."
+    )
+    compute: ComputeFile | None = key(None, "Traces of the devices' speed. Default: steady.")
+    on_offline: Literal["drop", "pause"] = key(
+        "drop", "Whether a device that goes offline will `drop` its task or `pause` it."
+    )
+    skew: Share = key(0.0, "How strongly device class goes with a client's data, 0 to 1.")
+    overhead_s: Seconds = key(0.0, "A fixed delay before each task's download.")
+    failure_rate: Share = key(0.0, "The chance that a device drops out of a task.")
+
+    @model_validator(mode="after")
+    def _one_population(self) -> Self:
+        if self.classes is not None and self.devices is not None:
+            raise ValueError("classes and devices are both set. Keep one of them.")
+        if self.classes is not None:
+            total = sum(self.classes.values())
+            if not math.isclose(total, 1, abs_tol=1e-6):
+                raise ValueError(f"the shares in classes sum to {total:g}. Make them sum to 1.")
+        return self
+
+
+class Server(Section):
+    down_mbps: PositiveOrInf = key(math.inf, "Capacity that all downloads share, max-min fairly.")
+    up_mbps: PositiveOrInf = key(math.inf, "Capacity that all uploads share, max-min fairly.")

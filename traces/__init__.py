@@ -1,0 +1,1 @@
+"""The trace files and device tables that ship with hetersim."""
