@@ -9,6 +9,8 @@ from hetersim.arrays import Array, Ints
 
 IGNORED = -1
 """A target that counts for nothing, such as the padding after a sentence."""
+MAX_DATA_BYTES = 16 << 30
+"""The most that a data set's arrays may take."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Dataset:
     """The number of labels, or None for regression."""
     unknown: int | None = None
     """The label that stands for any rare word. Predicting it is never right."""
+    vocabulary: int | None = None
+    """The number of token ids, where `x` holds tokens."""
     names: Array | None = None
     """The clients' names, where they have any."""
     notes: tuple[str, ...] = ()
@@ -49,3 +53,10 @@ class Dataset:
     @property
     def clients(self) -> int:
         return len(self.sizes)
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    """Where each client's rows start, and where the last one's end."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets

@@ -14,9 +14,11 @@ from hetersim.scenario.schema.base import (
     key,
 )
 
+MAX_SAMPLES = 1_000_000_000
+
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Range = Annotated[list[NonNegative], Field(min_length=2, max_length=2)]
-Size = Annotated[int, Field(ge=0, le=1_000_000_000)]
+Size = Annotated[int, Field(ge=0, le=MAX_SAMPLES)]
 
 
 class Spread(Section):
@@ -65,6 +67,7 @@ class Synthetic(_Examples):
     clients: Clients = key(1000, "Number of clients.")
     features: Annotated[int, Field(ge=1, le=100_000)] = key(60, "Features of a sample.")
     classes: Annotated[int, Field(ge=2, le=10_000)] = key(5, "Number of labels.")
+    test_fraction: Fraction = key(0.4, "Share of each client held out for testing.")
 
 
 class Leaf(_Download):
