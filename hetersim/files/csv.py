@@ -1,0 +1,249 @@
+"""The one reader of CSV as people save it.
+
+Every cell is kept as text until its column is asked for as numbers, times or labels, so that a
+name such as `007` or `NA` stays a name.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from hetersim.arrays import Array, Bools, Floats, Ints
+from hetersim.errors import InputError, did_you_mean
+from hetersim.files import cells as parse
+from hetersim.files.cells import CellError, Cells, from_numpy, to_numpy
+from hetersim.files.layout import Layout, find_layout, fold, is_blank
+from hetersim.files.source import read_text
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_SHOWN = 60
+
+
+def read_csv(path: Path, expect: Collection[str] = ()) -> "CsvTable":
+    """Read a file, gzipped or not. Columns that you `expect` help to find its header."""
+    text = read_text(path)
+    layout = find_layout(text, expect)
+    if layout is None:
+        raise InputError(f"{path}: the file is empty. Give a CSV file with a header and rows.")
+    body = text[layout.start :].encode()
+    del text
+    return CsvTable(path, layout, _columns(path, layout, body))
+
+
+class CsvTable:
+    """A file's rows without the blank ones. Columns are found whatever their case and spaces."""
+
+    def __init__(self, path: Path, layout: Layout, columns: list[Cells]) -> None:
+        self.path = path
+        self.header = tuple(name for name in layout.header if name)
+        self._layout = layout
+        self._columns = columns
+        self._rows = _filled_rows(columns)
+        if self._rows is not None:
+            self._columns = [cells.take(from_numpy(self._rows)) for cells in columns]
+        if not len(self):
+            raise InputError(
+                f"{path}: there are no rows below the header. Give a CSV file with both."
+            )
+        self._refuse_totals()
+
+    def __len__(self) -> int:
+        return len(self._columns[0]) if self._columns else 0
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.header or fold(column) in self._folded
+
+    def find(self, column: str) -> str:
+        """The column's name as the file spells it."""
+        return self.header[self._place(column)]
+
+    def cells(self, column: str) -> Cells:
+        """The column as an Arrow array of text, without spaces around each cell."""
+        return self._columns[self._place(column)]
+
+    def labels(self, column: str) -> tuple[Ints, Array]:
+        """Each row's index into the distinct texts, and those texts in order of appearance."""
+        cells = self.cells(column)
+        if not to_numpy(pc.string_is_ascii(cells)).all():
+            cells = pc.utf8_normalize(pc.replace_substring(cells, "\u00a0", " "), "NFC")
+        coded = cells.dictionary_encode()
+        return to_numpy(coded.indices).astype(np.int64), np.array(coded.dictionary.tolist(), object)
+
+    def is_missing(self, column: str) -> Bools:
+        """The cells that are empty or hold a marker such as `NA`, `null` or `-`."""
+        return parse.is_missing(self.cells(column))
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of the column's first values look like numbers."""
+        cells = self.cells(column)[:10_000]
+        numbers = parse.matches(cells, r"^[+−-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?$")
+        numbers &= ~parse.matches(cells, r"\.\d\d?\.")
+        return bool(2 * numbers.sum() > (~parse.is_missing(cells)).sum())
+
+    def is_date(self, column: str) -> bool:
+        return parse.is_date(self.cells(column))
+
+    def numbers(
+        self, column: str, *, optional: bool = False, missing: Collection[float | str] = ()
+    ) -> Floats:
+        """The column's finite numbers. If it is `optional`, missing ones are NaN.
+
+        `missing` adds to the usual markers of a missing value.
+        """
+        cells = self.cells(column)
+        if words := [re.escape(word) for word in missing if isinstance(word, str)]:
+            cells = pc.replace_substring_regex(cells, f"^({'|'.join(words)})$", "")
+        values = self._parsed(
+            column, lambda: parse.parse_numbers(cells, self._layout.separator, lambda: self._marks)
+        )
+        values[np.isin(values, [value for value in missing if not isinstance(value, str)])] = np.nan
+        self.require(~np.isinf(values), column, "is infinite. Give a finite number.")
+        if not optional:
+            self.require(~np.isnan(values), column, "is no number. Give one, or delete the row.")
+        return values
+
+    def seconds(self, column: str) -> Floats:
+        """Numbers as they are, `h:mm:ss` as seconds, and date-time stamps as seconds since 1970."""
+        cells = self.cells(column)
+        if parse.is_time(cells):
+            return self._parsed(column, lambda: parse.parse_times(cells))
+        return self.numbers(column)
+
+    def require(self, good: Bools, column: str, problem: str) -> None:
+        """Refuse the first row that is not `good`, if there is one."""
+        if not good.all():
+            self.refuse(int(good.argmin()), column, problem)
+
+    def refuse(self, row: int, column: str, problem: str) -> NoReturn:
+        """Raise `FILE, line 7, column 'x': '-3' ` followed by `problem`."""
+        text = self.cells(column)[row].as_py()
+        shown = repr(text[:_SHOWN]) if text else "an empty cell"
+        raise InputError(
+            f"{self.path}, line {self.line(row)}, column {self.find(column)!r}: {shown} {problem}"
+        ) from None
+
+    def line(self, row: int) -> int:
+        """A row's line in the file. It reads the file again, so it is only for messages."""
+        left = row if self._rows is None else int(self._rows[row])
+        for line, fields in _lines(self.path, self._layout):
+            left -= len(fields) == len(self._layout.header)
+            if left < 0:
+                return line
+        return self._layout.line
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return [fold(name) for name in self.header]
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return parse.marks_shown(self._columns)
+
+    def _place(self, column: str) -> int:
+        exact = column in self.header
+        names, name = (self.header, column) if exact else (self._folded, fold(column))
+        where = f"{self.path}, line {self._layout.line}"
+        if name not in names:
+            choices = did_you_mean(column, [known[:_SHOWN] for known in self.header])
+            raise InputError(f"{where}: there is no column {column!r}. {choices}")
+        if names.count(name) > 1:
+            raise InputError(f"{where}: several columns are named {column!r}. Rename the others.")
+        return names.index(name)
+
+    def _parsed(self, column: str, parser: Callable[[], Floats]) -> Floats:
+        try:
+            return parser()
+        except CellError as error:
+            self.refuse(error.row, column, str(error))
+
+    def _refuse_totals(self) -> None:
+        first = self._columns[0]
+        word = first[-1].as_py()
+        if len(self) > 1 and _TOTAL.fullmatch(word) and parse.matches(first, f"^{word}$").sum() < 2:
+            self.refuse(len(self) - 1, self.header[0], "starts a row of totals. Delete that row.")
+
+
+def _columns(path: Path, layout: Layout, body: bytes) -> list[Cells]:
+    """The named columns, as text."""
+    if not body.strip():
+        return []
+    keys = [str(place) for place in range(len(layout.header))]
+    quotes = body.count(b'"')
+    if quotes % 2:
+        _refuse_ragged(path, layout)
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 24),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=quotes > 0,
+                invalid_row_handler=lambda row: "skip" if _is_aside(row.text) else "error",
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.string()),
+                include_columns=[
+                    key for key, name in zip(keys, layout.header, strict=True) if name
+                ],
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        _refuse_ragged(path, layout)
+        raise InputError(f"{path}: not a table ({str(error)[:200]}). Save it as CSV.") from None
+    padded_quotes = quotes > 0 and b' "' in body
+    return [_tidy(column, padded_quotes) for column in table.columns]
+
+
+def _tidy(column: Any, padded_quotes: bool) -> Cells:
+    cells = pc.utf8_trim_whitespace(column).combine_chunks()
+    return pc.replace_substring_regex(cells, '^"([^"]*)"$', r"\1") if padded_quotes else cells
+
+
+def _filled_rows(columns: list[Cells]) -> Ints | None:
+    """The rows that hold anything, or None if all do."""
+    filled = np.zeros(len(columns[0]) if columns else 0, np.bool_)
+    for cells in columns:
+        filled |= to_numpy(pc.binary_length(cells)) > 0
+        if filled.all():
+            return None
+    return np.flatnonzero(filled)
+
+
+def _is_aside(line: str) -> bool:
+    """Whether a line of the wrong length is blank or a comment, and not a damaged row."""
+    return is_blank(line) or line.startswith("# ")
+
+
+def _refuse_ragged(path: Path, layout: Layout) -> None:
+    for line, fields in _lines(path, layout):
+        if len(fields) != len(layout.header) and not _is_aside(layout.separator.join(fields)):
+            raise InputError(
+                f"{path}, line {line}: the row has {len(fields)} fields, but the header on line "
+                f"{layout.line} has {len(layout.header)}. Give each column one value, and put "
+                f"quotes around a value that holds {layout.separator!r}."
+            ) from None
+
+
+def _lines(path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and its fields, from Python's slower reader, which counts lines."""
+    body = io.StringIO(read_text(path)[layout.start :], newline="")
+    reader = csv.reader(body, delimiter=layout.separator, strict=True)
+    line = layout.line + 1
+    try:
+        for fields in reader:
+            yield line, fields
+            line = layout.line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: the row cannot be read ({error}). Check its quotes."
+        ) from None
