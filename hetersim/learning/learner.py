@@ -14,6 +14,10 @@ Params: TypeAlias = Array
 """A whole model as one flat real array. LMS has a leading axis for its trials."""
 
 
+class DivergedError(ArithmeticError):
+    """The model has blown up. The run ends, and is reported as diverged."""
+
+
 @dataclass(frozen=True)
 class Blueprint:
     """What is known of a model without training it, which is all that timing needs."""
@@ -102,7 +106,7 @@ class Learner(ABC):
         """Score the model on each client, rounded to nearest at that client's width."""
 
     def observe(self, round_number: int, params: Params) -> None:  # noqa: B027
-        """See the model after each round, committed or not."""
+        """See the model after each round, committed or not. May raise `DivergedError`."""
 
     def summary(self) -> dict[str, float]:
         """Metrics of the whole run, which replace those of the last evaluation."""
