@@ -3,18 +3,19 @@
 A tensor's range is widened to hold zero and cut into 2^bits − 1 steps. Three roundings share that
 grid: to nearest for forward passes, subtractive dither for downloads, and stochastic for uploads.
 Each takes flat float32 or float64 arrays and changes nothing at 32 bits. NaN stays NaN.
+Loops are several times faster where `out` is not `values`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hetersim.arrays import Array
-from hetersim.jit import finite_kernel, inline_kernel, kernel, simd_kernel
+from hetersim.jit import inline_kernel, kernel, simd_kernel
 from hetersim.learning.layout import FLOAT_BITS
 from hetersim.luck import Purpose, bits32, fork
 
-_SMALLEST_STEP = 1e-37  # its inverse is still a float32
+SMALLEST_STEP = 1e-37  # its inverse is still a float32
 
 
 class Grid(NamedTuple):
@@ -26,21 +27,35 @@ class Grid(NamedTuple):
     highest: float
 
 
-@finite_kernel
+@kernel
 def extremes(values: Array) -> tuple[float, float]:
     """The tensor's range, widened to hold zero."""
-    low = high = values.dtype.type(0)
-    for index in range(values.size):
-        low = values[index] if values[index] < low else low
-        high = values[index] if values[index] > high else high
-    return low, high
+    ends = np.zeros(2, values.dtype)
+    if values.itemsize == 4:
+        _largest(values.view(np.uint32), np.int32, ends.view(np.uint32))
+    else:
+        _largest(values.view(np.uint64), np.int64, ends.view(np.uint64))
+    return min(ends[0], values.dtype.type(0)), ends[1]
+
+
+@kernel
+def _largest(patterns: Array, signed: Any, ends: Array) -> None:
+    """Find the ends among floats' bit patterns, since only an integer maximum vectorises.
+
+    The most negative float is the largest unsigned integer, and the most positive the largest
+    signed one.
+    """
+    low, high = ends[0], signed(0)
+    for index in range(patterns.size):
+        low, high = max(low, patterns[index]), max(high, signed(patterns[index]))
+    ends[0], ends[1] = low, high
 
 
 @kernel
 def grid_over(low: float, high: float, bits: int, like: Array) -> Grid:
     """The grid for a range that holds zero, in the float type of `like`."""
     real, steps = like.dtype.type, 2.0**bits - 1
-    step = max((np.float64(high) - np.float64(low)) / steps, _SMALLEST_STEP)
+    step = max((np.float64(high) - np.float64(low)) / steps, SMALLEST_STEP)
     lowest = np.rint(low / step)
     return Grid(real(step), real(1 / step), real(lowest), real(lowest + steps))
 
@@ -57,6 +72,12 @@ def encode(value: float, grid: Grid, noise: float) -> float:
     code: float = np.rint(value * grid.per_step + noise)
     code = grid.lowest if code < grid.lowest else code
     return grid.highest if code > grid.highest else code
+
+
+@inline_kernel
+def noise_key(task_key: int, purpose: int, tensor: int) -> int:
+    """The stream of a task's noise for one tensor, numbered by its place in the layout."""
+    return fork(fork(task_key, purpose), tensor)
 
 
 @inline_kernel
@@ -81,7 +102,7 @@ def round_dithered(values: Array, bits: int, task_key: int, tensor: int, out: Ar
     """What a client recovers: the server adds keyed noise and rounds, and the client removes it."""
     if bits >= FLOAT_BITS:
         return _copy(values, out)
-    grid, key = grid_of(values, bits), fork(fork(task_key, Purpose.DITHER.value), tensor)
+    grid, key = grid_of(values, bits), noise_key(task_key, Purpose.DITHER.value, tensor)
     for index in range(values.size):
         noise = noise_at(key, index)
         out[index] = grid.step * (encode(values[index], grid, noise) - noise)
@@ -112,7 +133,7 @@ def add_upload(
             trained[index] -= received[index]
     quantized = bits < FLOAT_BITS
     grid = grid_of(trained if quantized else trained[:0], bits)
-    key = fork(fork(task_key, Purpose.ROUNDING.value), tensor)
+    key = noise_key(task_key, Purpose.ROUNDING.value, tensor)
     squared_norm = 0.0
     for index in range(trained.size):
         change = trained[index]
