@@ -9,7 +9,7 @@ import ast
 import builtins
 import copy
 import hashlib
-import importlib
+import importlib.util
 import operator
 import sys
 import sysconfig
@@ -55,8 +55,11 @@ def source_files(module: str, module_path: str | None) -> list[Path]:
     """The file of a module, and those of the user's other modules that it may import."""
     if folder := _home(module, Path(module_path or ".")):
         return _reached(module, folder)
-    file = getattr(sys.modules.get(module), "__file__", None)
-    return [Path(file)] if file else []
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return []
+    return [Path(spec.origin)] if spec and spec.origin and spec.has_location else []
 
 
 def is_installed(file: str | Path) -> bool:
@@ -115,7 +118,7 @@ def _home(name: str, module_path: Path) -> Path | None:
     """The folder that holds a user's module: `module_path`, or else one on Python's path."""
     if name.partition(".")[0] in ("hetersim", "__main__"):
         return None
-    for folder in (Path(entry).absolute() for entry in (module_path, *sys.path)):
+    for folder in (Path(entry).absolute() for entry in (str(module_path), *sys.path)):
         if _file_of(name, folder):
             return folder if folder == module_path.absolute() or not is_installed(folder) else None
     return None

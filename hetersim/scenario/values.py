@@ -1,0 +1,97 @@
+"""Keys and values of a scenario, between Python, TOML and saved settings."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from hetersim.errors import InputError
+from hetersim.plugins import name_of
+from hetersim.scenario.schema.choice import is_plugin
+
+Key: TypeAlias = tuple[str, ...]
+Table: TypeAlias = dict[str, Any]
+
+MAX_DEPTH = 16
+_PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^."']*?))\s*(?:\.|\Z)""")
+
+
+def split_key(text: str) -> Key:
+    """The parts of a dotted key. A part that holds a dot is in quotes."""
+    parts: list[str] = []
+    position = 0
+    while position < len(text) and (match := _PART.match(text, position)):
+        parts.append(match[1] or match[2] or match[3])
+        position = match.end()
+    if position < len(text) or not parts or not all(parts) or len(parts) > MAX_DEPTH:
+        raise InputError(f"{text[:80]!r} is not a key. Write it as in round.deadline_s.")
+    return tuple(parts)
+
+
+def dotted(key: Key) -> str:
+    """The text that `split_key` reads back."""
+    return ".".join(f'"{part}"' if "." in part else part for part in key)
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy that holds only what TOML could, apart from None and users' own parts."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+    if isinstance(value, BaseModel) and not is_plugin(value):
+        value = {name: item for name, item in value if name in value.model_fields_set}
+    if isinstance(value, Mapping):
+        return {str(name): plain(item, depth + 1) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(type(value), "tolist"):
+        return plain(value.tolist(), depth + 1)
+    return value
+
+
+def anchored(value: Any, folder: Path, name: str = "") -> Any:
+    """The value of the key called `name`, with every path in it made absolute from `folder`."""
+    if isinstance(value, dict):
+        return {key: anchored(item, folder, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [anchored(item, folder, name) for item in value]
+    if not (isinstance(value, str) and names_a_path(name)):
+        return value
+    if not value or "\0" in value:
+        raise InputError(f"{name} is {value!r}. Give the path of a file or folder.")
+    path = folder / os.path.expanduser(value)  # noqa: PTH111 (pathlib raises on "~name.csv")
+    # The last part keeps its name even if it is a link, since the name tells the format.
+    return str(path.resolve() if path.name == ".." else path.parent.resolve() / path.name)
+
+
+def names_a_path(key: str) -> bool:
+    """Whether a key, dotted or not, holds a path."""
+    return key.rpartition(".")[2] in ("path", "module_path")
+
+
+def saveable(value: Any) -> Any:
+    """Nested plain data, with sections written out and users' Python objects named."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [saveable(item) for item in value]
+    if _is_table(value):
+        return {name: saveable(item) for name, item in dict(value).items()}
+    return name_of(value)
+
+
+def leaves(table: Table | BaseModel, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Every value that is not itself a table with keys, and its key."""
+    for name, value in dict(table).items():
+        if _is_table(value) and value:
+            yield from leaves(value, (*above, name))
+        else:
+            yield (*above, name), value
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, BaseModel) and not is_plugin(value))
