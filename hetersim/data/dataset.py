@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hetersim.arrays import Array, Ints
+from hetersim.errors import InputError
 
 IGNORED = -1
 """A target that counts for nothing, such as the padding after a sentence."""
@@ -39,6 +40,8 @@ class Dataset:
     """`train`, `test` and perhaps `validation`; empty where only sizes are known or needed."""
     shape: tuple[int, ...] | None = None
     """The shape of one sample, where it is known."""
+    images: bool = False
+    """Whether `x` holds images as bytes."""
     classes: int | None = None
     """The number of labels, or None for regression."""
     unknown: int | None = None
@@ -60,3 +63,12 @@ def offsets_of(sizes: Ints) -> Ints:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def hold_to_limit(size: int, cause: str, fix: str) -> None:
+    """Refuse to make arrays of more than `MAX_DATA_BYTES`."""
+    if size > MAX_DATA_BYTES:
+        raise InputError(
+            f"{cause} would take {size / 2**30:,.1f} GiB, over the limit of "
+            f"{MAX_DATA_BYTES >> 30} GiB. {fix}"
+        )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hetersim.arrays import Ints
-from hetersim.luck import Luck, Purpose
+from hetersim.data.draws import Draw, generator_for
 from hetersim.scenario.schema.data import MAX_SAMPLES, Spread
 
 
@@ -17,7 +17,7 @@ def drawn_sizes(samples: int | list[int] | Spread, clients: int, seed: int) -> I
         return np.full(clients, samples, np.int64)
     # A log-normal has mean exp(μ + σ²/2), and (sd / mean)² = exp(σ²) − 1.
     variance = 2 * math.log(math.hypot(1, samples.sd / samples.mean))
-    generator = Luck(seed).of(Purpose.DATA).generator()
+    generator = generator_for(Draw.SIZES, seed)
     sizes = generator.lognormal(math.log(samples.mean) - variance / 2, math.sqrt(variance), clients)
     return np.rint(sizes, out=sizes).clip(1, MAX_SAMPLES, out=sizes).astype(np.int64)
 

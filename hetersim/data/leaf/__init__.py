@@ -1,0 +1,1 @@
+"""The JSON format of LEAF (Caldas et al., 2018)."""
