@@ -1,1 +1,39 @@
-"""A discrete-event simulator of federated learning on unequal devices."""
+"""A discrete-event simulator of federated learning on unequal devices.
+
+results = hetersim.run("aqfl-synthetic", overrides={"round.deadline_s": 30})
+results.compare("DH+AQFL", "DH")
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hetersim.errors import InputError
+from hetersim.version import VERSION
+
+if TYPE_CHECKING:
+    from hetersim.api import BatchError, run
+    from hetersim.results.fairness import fairness
+    from hetersim.results.folder import load
+    from hetersim.results.results import Results
+
+__all__ = ["BatchError", "InputError", "Results", "fairness", "load", "run"]
+__version__ = VERSION
+
+# Each is imported when it is first used, which keeps the command line quick to start.
+_HOMES = {
+    "BatchError": "hetersim.api",
+    "Results": "hetersim.results.results",
+    "fairness": "hetersim.results.fairness",
+    "load": "hetersim.results.folder",
+    "run": "hetersim.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hetersim' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

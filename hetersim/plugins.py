@@ -70,6 +70,14 @@ def is_installed(file: str | Path) -> bool:
     return in_library or any(path.is_relative_to(home) for home in homes)
 
 
+def described(error: Exception) -> str:
+    """An error on one line, with the last line of the user's own that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [f for f in frames if f.filename[0] != "<" and not is_installed(f.filename)]
+    where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{where}"
+
+
 def _find(text: str, key: str, folder: Path) -> Any:
     name, _, attribute = text.partition(":")
     try:
@@ -81,7 +89,7 @@ def _find(text: str, key: str, folder: Path) -> Any:
                 "installed. Put its file there, or set module_path to its folder."
             ) from None
         raise InputError(
-            f"{key}: importing {name!r} raised {_described(error)}. Fix the module."
+            f"{key}: importing {name!r} raised {described(error)}. Fix the module."
         ) from error
     try:
         return operator.attrgetter(attribute)(module)
@@ -90,13 +98,6 @@ def _find(text: str, key: str, folder: Path) -> Any:
         hint = did_you_mean(attribute, names) if names else "Define it there."
         where = getattr(module, "__file__", name)
         raise InputError(f"{key}: {where} has no {attribute!r}. {hint}") from None
-
-
-def _described(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if f.filename[0] != "<" and not is_installed(f.filename)]
-    where = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{where}"
 
 
 def _import(name: str, module_path: Path) -> ModuleType:

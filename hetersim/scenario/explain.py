@@ -127,7 +127,7 @@ def _fix(annotation: Any, value: Any) -> str | None:
     allowed = [bare(option) for option in options(annotation)]
     if isinstance(value, float) and value.is_integer() and not errors_of(annotation, int(value)):
         return f"It is a whole number: write {int(value)}."
-    if list in map(get_origin, allowed) and not errors_of(annotation, [value]):
+    if not errors_of(annotation, [value]):
         return f"It is a list: write [{shown(value)}]."
     if not isinstance(value, str):
         return None

@@ -45,7 +45,7 @@ def as_table(layer: Layer) -> Table:
     for key, value in layer.items():
         nested = len(key) == 2 and key[0] in SECTIONS and key[:1] not in layer
         target = table.setdefault(key[0], {}) if nested else table
-        target[key[1] if nested else dotted(key)] = {} if value is None else value
+        target[key[1] if nested else dotted(key)] = value
     return table
 
 

@@ -73,14 +73,14 @@ def names_a_path(key: str) -> bool:
     return key.rpartition(".")[2] in ("path", "module_path")
 
 
-def saveable(value: Any) -> Any:
+def saveable(value: Any, none: Any = None) -> Any:
     """Nested plain data, with sections written out and users' Python objects named."""
     if value is None or isinstance(value, str | int | float):
-        return value
+        return none if value is None else value
     if isinstance(value, list):
-        return [saveable(item) for item in value]
+        return [saveable(item, none) for item in value]
     if _is_table(value):
-        return {name: saveable(item) for name, item in dict(value).items()}
+        return {name: saveable(item, none) for name, item in dict(value).items()}
     return name_of(value)
 
 

@@ -1,0 +1,45 @@
+"""`hetersim run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hetersim.cli.options import JobsOption, ScenarioArgument, SetOption, TimingOnlyOption
+
+
+def run(
+    scenario: ScenarioArgument,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The results folder. Default: results/NAME-HASH."),
+    ] = None,
+    assignments: SetOption = None,
+    timing_only: TimingOnlyOption = False,
+    jobs: JobsOption = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help='A Dask scheduler, or "local" to start a cluster.'),
+    ] = None,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Write no report.html or figures.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Discard the runs that the folder holds.")
+    ] = False,
+) -> None:
+    """Run a scenario's variants and compare them. Running it again resumes."""
+    from hetersim.api import BatchError, run_into, start
+    from hetersim.report.terminal import print_summary
+    from hetersim.scenario.overrides import parse_assignments
+
+    batch = start(scenario, parse_assignments(assignments), timing_only, jobs, cluster, quiet=False)
+    try:
+        results, folder = run_into(batch, out, overwrite, report=not no_report)
+    except BatchError as error:
+        if error.results is not None:
+            print_summary(error.results)
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+    print_summary(results)
+    batch.say(f"Results: {folder}" if no_report else f"Report: {folder / 'report.html'}")

@@ -1,0 +1,114 @@
+"""What decides a run's results: its settings, the content of its inputs, and the product's code."""
+
+import hashlib
+import json
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from hetersim.data.identity import data_identity
+from hetersim.experiment.objects import object_hash
+from hetersim.files.digest import digest_files
+from hetersim.files.source import files_in
+from hetersim.plugins import resolve, source_files
+from hetersim.results.manifest import Manifest, SavedCase
+from hetersim.scenario.layers import with_value
+from hetersim.scenario.schema import Scenario
+from hetersim.scenario.schema.choice import is_plugin
+from hetersim.scenario.study import Case, Study
+from hetersim.scenario.values import Key, dotted, leaves, saveable
+from hetersim.version import VERSION
+
+
+class Inputs:
+    """Hashes the files that scenarios name, each once."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, str] = {}
+        self._data: dict[str, str] = {}
+
+    def of(self, scenario: Scenario) -> dict[Key, dict[str, str]]:
+        """For each key that names files, their hashes by path."""
+        found: dict[Key, list[Path]] = {}
+        for key, value in leaves(scenario):
+            if isinstance(value, str) and key[-1] == "path" and key[0] != "data":
+                found[key] = [Path(value)]
+            elif isinstance(value, str) and is_plugin(value):
+                found[key] = source_files(value.partition(":")[0], scenario.module_path)
+        hashes = {key: {str(p): self._file(p) for p in paths} for key, paths in found.items()}
+        if (known := repr((scenario.data, scenario.model))) not in self._data:
+            self._data[known] = data_identity(scenario)
+        if self._data[known]:
+            where = getattr(scenario.data, "path", None) or scenario.data.kind
+            hashes["data", "path"] = {where: self._data[known]}
+        return hashes
+
+    def by_path(self, scenario: Scenario) -> dict[str, str]:
+        return {path: hash for files in self.of(scenario).values() for path, hash in files.items()}
+
+    def _file(self, path: Path) -> str:
+        if str(path) not in self._files:
+            self._files[str(path)] = digest_files(files_in(path))
+        return self._files[str(path)]
+
+
+def manifest_of(study: Study, timing_only: bool, inputs: Inputs) -> Manifest:
+    """What a folder of this study's results is meant to hold."""
+    objects: dict[int, str] = {}
+    cases = tuple(
+        SavedCase(
+            case.variant, case.cell, _fingerprint(case, timing_only, inputs, objects), case.settings
+        )
+        for case in study.cases
+    )
+    return Manifest(
+        hetersim_version=VERSION,
+        code=code_hash(),
+        name=study.name,
+        description=study.description,
+        timing_only=timing_only,
+        base=_hash([saveable(with_value(study.draft.base, ("module_path",), None)), timing_only]),
+        inputs={p: h for case in study.cases for p, h in inputs.by_path(case.scenario).items()},
+        notes=study.notes,
+        seeds=study.seeds,
+        cases=cases,
+    )
+
+
+def python_objects(scenario: Scenario) -> dict[Key, Any]:
+    """The parts that were passed from Python rather than named."""
+    return {k: v for k, v in leaves(scenario) if not isinstance(v, str) and is_plugin(v)}
+
+
+@cache
+def code_hash() -> str:
+    """A hash of the source and bundled traces that results depend on."""
+    package = Path(__file__).parent.parent
+    outside = ("cli", "report", "scenarios", "traces")
+    files = [f for f in package.rglob("*.py") if f.relative_to(package).parts[0] not in outside]
+    traces = files_in(Path(str(resources.files("hetersim.traces"))))
+    content = b"".join(file.read_bytes() for file in [*sorted(files), *traces])
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _fingerprint(case: Case, timing_only: bool, inputs: Inputs, objects: dict[int, str]) -> str:
+    """Where a file is does not count, so that a project can be moved."""
+    content: dict[str, Any] = {}
+    settings = with_value(case.settings, ("module_path",), None)
+    for key, files in inputs.of(case.scenario).items():
+        content[dotted(key)] = list(files.values())
+        settings = with_value(settings, key, None) if key[-1] == "path" else settings
+    for key, value in leaves(case.scenario):
+        if isinstance(value, str) and value.startswith("__main__:"):  # a notebook has no file
+            content[dotted(key)] = object_hash(resolve(value, dotted(key), None))
+    for key, value in python_objects(case.scenario).items():
+        if id(value) not in objects:
+            objects[id(value)] = object_hash(value)
+        content[dotted(key)] = objects[id(value)]
+    # The order of a table's keys may count, as that of the classes does.
+    return _hash([settings, content, timing_only, code_hash()], sort_keys=False)
+
+
+def _hash(value: Any, sort_keys: bool = True) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=sort_keys).encode()).hexdigest()[:16]

@@ -1,0 +1,80 @@
+"""A finished run, whose tables are kept in parts: Parquet files, or Arrow tables in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hetersim.errors import InputError
+from hetersim.results.manifest import Manifest, Receipt
+from hetersim.results.run import Digest, Label
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    label: Label
+    digest: Digest
+    settings: dict[str, Any]
+    parts: dict[str, list[Path | pa.Table]]
+    """By table, in order."""
+
+    def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        pieces = [_read(part, columns) for part in self.parts.get(name, ())]
+        return pa.concat_tables(pieces, promote_options="default") if pieces else _NOTHING
+
+
+_NOTHING = pa.Table.from_batches([], pa.schema([]))
+
+
+def finished_runs(
+    manifest: Manifest,
+    receipt_of: Callable[[str], Receipt | None],
+    part_of: Callable[[str, str], Path | pa.Table],
+) -> list[FinishedRun]:
+    """The manifest's runs that have a receipt, in order. Their notes say if any lack one."""
+
+    def found() -> Iterator[FinishedRun]:
+        for case in manifest.cases:
+            for seed in manifest.seeds:
+                if receipt := receipt_of(name := case.run_name(seed)):
+                    parts: dict[str, list[Path | pa.Table]] = {}
+                    for part in receipt.parts:
+                        parts.setdefault(part.table, []).append(part_of(name, part.name))
+                    label = Label(case.variant, seed, case.cell)
+                    yield FinishedRun(label, receipt.digest, case.settings, parts)
+
+    runs, notes = list(found()), manifest.notes
+    if len(runs) < (planned := len(manifest.cases) * len(manifest.seeds)):
+        notes += (
+            f"{planned - len(runs):,} of {planned:,} runs are unfinished, failed or damaged, and "
+            "are left out. Run the scenario again to complete them.",
+        )
+    return [replace(r, digest=replace(r.digest, notes=notes + r.digest.notes)) for r in runs]
+
+
+def as_parquet(rows: pa.Table) -> bytes:
+    text = [field.name for field in rows.schema if pa.types.is_dictionary(field.type)]
+    stream = pa.BufferOutputStream()
+    pq.write_table(
+        rows, stream, use_dictionary=text, write_statistics=False, write_page_checksum=True
+    )
+    return bytes(stream.getvalue())
+
+
+def _read(part: Path | pa.Table, columns: Sequence[str] | None) -> pa.Table:
+    if not isinstance(part, Path):
+        return part.select(_among(part.column_names, columns))
+    try:
+        with pq.ParquetFile(part, page_checksum_verification=True) as file:
+            return file.read(_among(file.schema_arrow.names, columns), use_threads=False)
+    except (OSError, pa.ArrowException):
+        raise InputError(
+            f"{part}: it is damaged or gone. Delete {part.parent} and run the scenario again."
+        ) from None
+
+
+def _among(present: list[str], wanted: Sequence[str] | None) -> list[str]:
+    return present if wanted is None else [name for name in wanted if name in present]
