@@ -50,6 +50,13 @@ def from_numpy(values: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def trimmed(cells: Cells) -> Cells:
+    """The cells without spaces around them. Bytes from 194 on begin Unicode's other spaces."""
+    text = _bytes(cells)
+    plain = not len(text) or (text.min() > ord(" ") and text.max() < 194)
+    return cells if plain else pc.utf8_trim_whitespace(cells)
+
+
 def matches(cells: Cells, pattern: str) -> Bools:
     return to_numpy(pc.match_substring_regex(cells, pattern))
 
@@ -173,13 +180,17 @@ def _digits(parts: Any, name: str) -> Floats:
 
 
 def _holds(cells: Cells, characters: str) -> bool:
-    """Whether any cell holds one of these ASCII characters, from the array's bytes."""
+    """Whether any cell holds one of these ASCII characters."""
+    return any((_bytes(cells) == ord(character)).any() for character in characters)
+
+
+def _bytes(cells: Cells) -> Array:
+    """All the cells' text, end to end, without a copy."""
     _, offsets, data = cells.buffers()
     if not len(cells) or not data:
-        return False
+        return np.zeros(0, np.uint8)
     first, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    text = np.frombuffer(data, np.uint8)[first:end]
-    return any((text == ord(character)).any() for character in characters)
+    return np.frombuffer(data, np.uint8)[first:end]
 
 
 def _casts(cells: Cells, kind: Any) -> bool:

@@ -4,24 +4,21 @@ Every cell is kept as text until its column is asked for as numbers, times or la
 name such as `007` or `NA` stays a name.
 """
 
-import csv
-import io
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.errors import InputError, did_you_mean
 from hetersim.files import cells as parse
 from hetersim.files.cells import CellError, Cells, from_numpy, to_numpy
-from hetersim.files.layout import Layout, find_layout, fold, is_blank
+from hetersim.files.layout import Layout, bare_layout, find_layout, fold, with_tabs
+from hetersim.files.rows import numbered_rows, split_columns
 from hetersim.files.source import read_text
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
@@ -36,17 +33,28 @@ def read_csv(path: Path, expect: Collection[str] = ()) -> "CsvTable":
         raise InputError(f"{path}: the file is empty. Give a CSV file with a header and rows.")
     body = text[layout.start :].encode()
     del text
-    return CsvTable(path, layout, _columns(path, layout, body))
+    return CsvTable(path, layout, body)
+
+
+def read_bare(path: Path, columns: Sequence[str]) -> "CsvTable":
+    """Read numbers that have no header, and that spaces may separate too."""
+    text = with_tabs(read_text(path))
+    layout = bare_layout(text, columns)
+    if layout is None:
+        problem = "holds no rows of numbers" if text.strip() else "is empty"
+        raise InputError(f"{path}: the file {problem}. Give {' and '.join(columns)} on each line.")
+    return CsvTable(path, layout, text[layout.start :].encode())
 
 
 class CsvTable:
     """A file's rows without the blank ones. Columns are found whatever their case and spaces."""
 
-    def __init__(self, path: Path, layout: Layout, columns: list[Cells]) -> None:
+    def __init__(self, path: Path, layout: Layout, body: bytes) -> None:
         self.path = path
         self.header = tuple(name for name in layout.header if name)
         self._layout = layout
-        self._columns = columns
+        self._body = body
+        self._columns = columns = split_columns(path, layout, body)
         self._rows = _filled_rows(columns)
         if self._rows is not None:
             self._columns = [cells.take(from_numpy(self._rows)) for cells in columns]
@@ -66,9 +74,10 @@ class CsvTable:
         """The column's name as the file spells it."""
         return self.header[self._place(column)]
 
-    def cells(self, column: str) -> Cells:
-        """The column as an Arrow array of text, without spaces around each cell."""
-        return self._columns[self._place(column)]
+    def cells(self, column: str, *, exact: bool = False) -> Cells:
+        """The column as an Arrow array of text, without spaces around a cell unless `exact`."""
+        cells = self._columns[self._place(column)]
+        return cells if exact else parse.trimmed(cells)
 
     def labels(self, column: str) -> tuple[Ints, Array]:
         """Each row's index into the distinct texts, and those texts in order of appearance."""
@@ -92,6 +101,10 @@ class CsvTable:
     def is_date(self, column: str) -> bool:
         return parse.is_date(self.cells(column))
 
+    def is_time(self, column: str) -> bool:
+        """Whether the column holds dates or `h:mm:ss`."""
+        return parse.is_time(self.cells(column)[:1])
+
     def numbers(
         self, column: str, *, optional: bool = False, missing: Collection[float | str] = ()
     ) -> Floats:
@@ -105,7 +118,8 @@ class CsvTable:
         values = self._parsed(
             column, lambda: parse.parse_numbers(cells, self._layout.separator, lambda: self._marks)
         )
-        values[np.isin(values, [value for value in missing if not isinstance(value, str)])] = np.nan
+        if marks := [value for value in missing if not isinstance(value, str)]:
+            values[np.isin(values, marks)] = np.nan
         self.require(~np.isinf(values), column, "is infinite. Give a finite number.")
         if not optional:
             self.require(~np.isnan(values), column, "is no number. Give one, or delete the row.")
@@ -113,9 +127,8 @@ class CsvTable:
 
     def seconds(self, column: str) -> Floats:
         """Numbers as they are, `h:mm:ss` as seconds, and date-time stamps as seconds since 1970."""
-        cells = self.cells(column)
-        if parse.is_time(cells):
-            return self._parsed(column, lambda: parse.parse_times(cells))
+        if self.is_time(column):
+            return self._parsed(column, lambda: parse.parse_times(self.cells(column)))
         return self.numbers(column)
 
     def require(self, good: Bools, column: str, problem: str) -> None:
@@ -132,9 +145,9 @@ class CsvTable:
         ) from None
 
     def line(self, row: int) -> int:
-        """A row's line in the file. It reads the file again, so it is only for messages."""
+        """A row's line in the file. This is slow, and meant for messages."""
         left = row if self._rows is None else int(self._rows[row])
-        for line, fields in _lines(self.path, self._layout):
+        for line, fields in numbered_rows(self.path, self._layout, self._body):
             left -= len(fields) == len(self._layout.header)
             if left < 0:
                 return line
@@ -146,7 +159,7 @@ class CsvTable:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return parse.marks_shown(self._columns)
+        return parse.marks_shown(map(parse.trimmed, self._columns))
 
     def _place(self, column: str) -> int:
         exact = column in self.header
@@ -167,83 +180,20 @@ class CsvTable:
 
     def _refuse_totals(self) -> None:
         first = self._columns[0]
-        word = first[-1].as_py()
-        if len(self) > 1 and _TOTAL.fullmatch(word) and parse.matches(first, f"^{word}$").sum() < 2:
+        word = first[-1].as_py().strip()
+        if (
+            len(self) > 1
+            and _TOTAL.fullmatch(word)
+            and parse.matches(first, f"^ *{word} *$").sum() < 2
+        ):
             self.refuse(len(self) - 1, self.header[0], "starts a row of totals. Delete that row.")
-
-
-def _columns(path: Path, layout: Layout, body: bytes) -> list[Cells]:
-    """The named columns, as text."""
-    if not body.strip():
-        return []
-    keys = [str(place) for place in range(len(layout.header))]
-    quotes = body.count(b'"')
-    if quotes % 2:
-        _refuse_ragged(path, layout)
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=quotes > 0,
-                invalid_row_handler=lambda row: "skip" if _is_aside(row.text) else "error",
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
-                include_columns=[
-                    key for key, name in zip(keys, layout.header, strict=True) if name
-                ],
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        _refuse_ragged(path, layout)
-        raise InputError(f"{path}: not a table ({str(error)[:200]}). Save it as CSV.") from None
-    padded_quotes = quotes > 0 and b' "' in body
-    return [_tidy(column, padded_quotes) for column in table.columns]
-
-
-def _tidy(column: Any, padded_quotes: bool) -> Cells:
-    cells = pc.utf8_trim_whitespace(column).combine_chunks()
-    return pc.replace_substring_regex(cells, '^"([^"]*)"$', r"\1") if padded_quotes else cells
 
 
 def _filled_rows(columns: list[Cells]) -> Ints | None:
     """The rows that hold anything, or None if all do."""
     filled = np.zeros(len(columns[0]) if columns else 0, np.bool_)
     for cells in columns:
-        filled |= to_numpy(pc.binary_length(cells)) > 0
+        filled |= to_numpy(pc.binary_length(parse.trimmed(cells))) > 0
         if filled.all():
             return None
     return np.flatnonzero(filled)
-
-
-def _is_aside(line: str) -> bool:
-    """Whether a line of the wrong length is blank or a comment, and not a damaged row."""
-    return is_blank(line) or line.startswith("# ")
-
-
-def _refuse_ragged(path: Path, layout: Layout) -> None:
-    for line, fields in _lines(path, layout):
-        if len(fields) != len(layout.header) and not _is_aside(layout.separator.join(fields)):
-            raise InputError(
-                f"{path}, line {line}: the row has {len(fields)} fields, but the header on line "
-                f"{layout.line} has {len(layout.header)}. Give each column one value, and put "
-                f"quotes around a value that holds {layout.separator!r}."
-            ) from None
-
-
-def _lines(path: Path, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its fields, from Python's slower reader, which counts lines."""
-    body = io.StringIO(read_text(path)[layout.start :], newline="")
-    reader = csv.reader(body, delimiter=layout.separator, strict=True)
-    line = layout.line + 1
-    try:
-        for fields in reader:
-            yield line, fields
-            line = layout.line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: the row cannot be read ({error}). Check its quotes."
-        ) from None

@@ -4,11 +4,14 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 _SEPARATORS = "\t;|,"
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
+_NUMBERS = re.compile(r'"?[+-]?\.?\d[\d\t.,:/_eETZ"+-]*')
+_TITLES = 30
 _LINES_SEEN = 100
 _CHARACTERS_SEEN = 1 << 22
 
@@ -56,13 +59,30 @@ def find_layout(text: str, expected: Collection[str]) -> Layout | None:
     return Layout(separator, names, number, line.end())
 
 
+def with_tabs(text: str) -> str:
+    """The same lines, with one tab wherever spaces or a semicolon separate two values."""
+    if not any(mark in text for mark in (" ", ";", "\t\t", "\t\n", "\t\r", "\n\t")):
+        return text
+    text = re.sub(r",?[ \t;]+", "\t", text)
+    return re.sub(r"\t(?![^\r\n])|(?<![^\r\n])\t", "", text)
+
+
+def bare_layout(text: str, columns: Sequence[str]) -> Layout | None:
+    """Rows start at the first line that holds only numbers. A few lines above it are titles."""
+    for number, line in enumerate(islice(_LINE.finditer(text), _TITLES)):
+        if _NUMBERS.fullmatch(line[1]):
+            separator = "\t" if "\t" in line[1] or len(columns) == 1 else ","
+            return Layout(separator, list(columns), number, line.start())
+    return None
+
+
 def _by_names(
     splits: dict[str, list[list[str]]], expected: Collection[str]
 ) -> tuple[str, int] | None:
     wanted = {fold(name) for name in expected}
     best, most = None, 0
     for separator in reversed(_SEPARATORS):
-        for place, row in enumerate(splits[separator][:30]):
+        for place, row in enumerate(splits[separator][:_TITLES]):
             found = len(wanted.intersection(map(fold, row))) if wanted else 0
             if found > most:
                 best, most = (separator, place), found

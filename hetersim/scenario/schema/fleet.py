@@ -13,6 +13,7 @@ from hetersim.scenario.schema.base import (
     PositiveOrInf,
     Seconds,
     Section,
+    Seed,
     Share,
     key,
 )
@@ -46,13 +47,37 @@ class Profile(Section):
     )
 
 
+RateUnit = Literal["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "B/s", "kB/s", "MB/s"]
+TimeUnit = Literal["us", "ms", "s", "min", "h"]
+
+
 class _File(Section):
     path: str = key(..., "A file or a folder, gzipped or not.")
-    columns: dict[str, str] = key({}, "For CSV: our column name = the file's column name.")
+    columns: dict[str, str] = key(
+        {}, 'For tables, our name of a column and yours, as in `{time_s = "Timestamp"}`.'
+    )
+    time_unit: TimeUnit = key(
+        "s", "For tables, the unit of the times in the file: `us`, `ms`, `s`, `min` or `h`."
+    )
 
 
-class DeviceFile(_File):
+class _Rates(Section):
+    rate_unit: RateUnit = key(
+        "Mbit/s",
+        "For tables, the unit of the rates in the file: `bit/s`, `kbit/s`, `Mbit/s`, `Gbit/s`, "
+        "`B/s`, `kB/s` or `MB/s`. A kilo is 1,000.",
+    )
+
+
+class DeviceFile(_Rates, _File):
     format: Literal["csv", "fedscale", "task-log"] = key("csv", "`csv`, `fedscale` or `task-log`.")
+    variant: str | None = key(None, "For `task-log`: the variant to read, if it holds several.")
+    seed: Seed | None = key(None, "For `task-log`: the seed to read. Default: the lowest.")
+    deadline_s: Duration | None = key(
+        None,
+        "For `task-log`: the deadline that was in force, which bounds late tasks whose times are "
+        "blank. Default: the longest task that was on time.",
+    )
 
 
 class TraceFile(_File):
@@ -62,18 +87,38 @@ class TraceFile(_File):
     period_s: Duration | None = key(None, "When the traces repeat. Default: their own span.")
 
 
-class LinkFile(TraceFile):
+class LinkFile(_Rates, TraceFile):
     format: Literal["csv", "flash", "mahimahi", "two-column"] = key(
         "csv", "`csv`, `flash`, `mahimahi` or `two-column`."
+    )
+    up_ratio: Positive | None = key(
+        None,
+        "Upload rate over download rate, for files with one direction. Default: 1, "
+        "but a CSV file needs either this or `up_mbps`.",
     )
 
 
 class AvailabilityFile(TraceFile):
-    format: Literal["csv", "flash", "fedscale"] = key("csv", "`csv`, `flash` or `fedscale`.")
+    format: Literal["csv", "flash", "fedscale"] = key(
+        "csv", "`csv`, `flash` (cached timers or raw state logs) or `fedscale`."
+    )
 
 
 class ComputeFile(TraceFile):
     format: Literal["csv"] = key("csv", "Columns `trace, time_s, speed`; 1 is the usual speed.")
+
+
+class Diurnal(Section):
+    time_zones: Annotated[list[Annotated[float, Field(ge=-24, le=24)]], Field(min_length=1)] = key(
+        [0.0], "Hours ahead of the clock, dealt equally. Repeat a zone to give it more devices."
+    )
+    online_share: Annotated[float, Field(ge=0.001, le=0.9)] = key(
+        0.095, "Mean share of the time that a device is online. The default is FLASH's."
+    )
+    days: Annotated[int, Field(ge=1, le=60)] = key(7, "Days after which a trace repeats.")
+    traces: Annotated[int, Field(ge=1, le=100_000)] = key(
+        4096, "Distinct traces. Devices that share one start it on different days."
+    )
 
 
 class Fleet(Section):
@@ -87,6 +132,9 @@ class Fleet(Section):
     )
     availability: Literal["always", "diurnal"] | AvailabilityFile = key(
         "always", "`always`, `diurnal` or a file."
+    )
+    diurnal: Diurnal = Field(
+        default_factory=Diurnal, description='The settings of `availability = "diurnal"`.'
     )
     compute: ComputeFile | None = key(None, "Traces of the devices' speed. Default: steady.")
     on_offline: Literal["drop", "pause"] = key(

@@ -1,0 +1,126 @@
+"""Users' tables under our column names and in our units."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hetersim.arrays import Array, Bools, Floats, Ints
+from hetersim.errors import InputError, did_you_mean
+from hetersim.files.cells import matches
+from hetersim.files.csv import CsvTable, read_csv
+from hetersim.files.source import files_in
+from hetersim.fleet.readers.sources import trace_name
+from hetersim.fleet.readers.units import MBPS, SECONDS
+from hetersim.scenario.schema.fleet import DeviceFile, LinkFile, TraceFile
+
+_LARGEST = 1e12
+
+
+class Sheet:
+    """One file's table, whose columns go by our names."""
+
+    def __init__(self, table: CsvTable, file: DeviceFile | TraceFile) -> None:
+        self.table = table
+        self._file = file
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._file.columns or column in self.table
+
+    def theirs(self, column: str) -> str:
+        """The file's name for one of our columns."""
+        name = self._file.columns.get(column, column)
+        if name not in self.table:
+            raise InputError(
+                f"{self.table.path}: there is no column {name!r}. "
+                f"{did_you_mean(name, (known[:60] for known in self.table.header))} "
+                f'Rename it, or set columns = {{{column} = "its name"}}.'
+            )
+        return self.table.find(name)
+
+    def require(self, good: Bools, column: str, problem: str) -> None:
+        self.table.require(good, self.theirs(column), problem)
+
+    def labels(self, column: str) -> tuple[Ints, Array]:
+        codes, names = self.table.labels(self.theirs(column))
+        self.require((names != "")[codes], column, "names nothing. Give every row a name.")
+        return codes, names
+
+    def traces(self) -> tuple[Ints, Array]:
+        """Each row's trace. A file with no such column is one trace, named after the file."""
+        for column in ("trace", "device"):
+            if column in self:
+                return self.labels(column)
+        return np.zeros(len(self), np.int64), np.array([trace_name(self.table.path)], object)
+
+    def amounts(self, column: str, *, optional: bool = False) -> Floats:
+        """Numbers from 0 up, in our units. An `optional` one is NaN where it is not given."""
+        if optional and column not in self:
+            return np.full(len(self), np.nan)
+        name = self.theirs(column)
+        if column.endswith("_s") and not optional:
+            values = self.table.seconds(name)
+        else:
+            values = self.table.numbers(name, optional=optional)
+        self.require(~(values < 0), column, "is negative. Give 0 or more.")
+        values *= self._unit(column)
+        self.require(~(values > _LARGEST), column, "is too large. Check the column's unit.")
+        return values
+
+    def measured(self, column: str) -> Floats:
+        """NaN for an empty cell or a dash, as loggers write for a sample that they missed.
+
+        A written NaN is more often the trace of a failed calculation, and is refused.
+        """
+        name = self.theirs(column)
+        values = self.amounts(column, optional=True)
+        if (absent := np.isnan(values)).any():
+            blank = matches(self.table.cells(name), "^-*$")
+            self.require(blank | ~absent, column, "is no number. Give one, or leave it empty.")
+        return values
+
+    def _unit(self, column: str) -> float:
+        if column.endswith("_s"):
+            return 1.0 if self.table.is_time(self.theirs(column)) else SECONDS[self._file.time_unit]
+        if not column.endswith("_mbps"):
+            return 1.0
+        assert isinstance(self._file, DeviceFile | LinkFile)
+        name = self.theirs(column)
+        if "rate_unit" not in self._file.model_fields_set and re.search("MBps|MB/s", name):
+            raise InputError(
+                f"{self.table.path}: column {name!r} may hold megabytes a second. "
+                'Set rate_unit to "MB/s" or to "Mbit/s".'
+            )
+        return MBPS[self._file.rate_unit]
+
+
+def read_sheets(file: DeviceFile | TraceFile, columns: Sequence[str]) -> list[Sheet]:
+    """The CSV files at the path, of which we may read these columns."""
+    expected = mapped(file, columns)
+    return [Sheet(read_csv(path, expected), file) for path in files_in(Path(file.path))]
+
+
+def mapped(file: DeviceFile | TraceFile, columns: Sequence[str]) -> list[str]:
+    """The file's names for our columns."""
+    for unknown in file.columns.keys() - set(columns):
+        raise InputError(
+            f"{file.path}: columns maps {unknown!r}, which is not one of our columns. "
+            f'{did_you_mean(unknown, columns)} Write columns = {{ours = "yours"}}.'
+        )
+    return [file.columns.get(column, column) for column in columns]
+
+
+def united(labels: Sequence[tuple[Ints, Array]]) -> tuple[Ints, Array]:
+    """The labels of several files as one column, in which equal names are one."""
+    if len(labels) == 1:
+        return labels[0]
+    index: dict[str, int] = {}
+    codes = [
+        np.array([index.setdefault(name, len(index)) for name in names])[rows]
+        for rows, names in labels
+    ]
+    return np.concatenate(codes), np.array(list(index), object)
