@@ -1,0 +1,116 @@
+"""The summary as CSV, Markdown and LaTeX. Users' names stay text in each."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hetersim.results.metrics import MINUS
+from hetersim.results.overview import Entry, Table
+from hetersim.results.results import Results
+
+MEANS = "Mean over seeds ± half the width of its 95% interval."
+DIFFERENCES = "Difference, paired seed by seed, ± half the width of its 95% interval."
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "#$%&_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {MINUS: "$-$", "±": r"$\pm$", "µ": r"$\mu$"}
+)
+
+
+def summary_csv(*experiments: Results) -> str:
+    """`Results.summary` in full. With several experiments, a `scenario` column comes first."""
+    swept = dict.fromkeys(key for results in experiments for key in results.swept)
+    rest = [name for name in experiments[0].summary_columns[1:] if name not in swept]
+    columns = [*(["scenario"] if len(experiments) > 1 else []), "variant", *swept, *rest]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
+    writer.writeheader()
+    for results in experiments:
+        names = ["scenario", *results.summary_columns]
+        for row in results.summary_rows():
+            writer.writerow(dict(zip(names, map(_csv_cell, (results.name, *row)), strict=True)))
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return "" if isinstance(value, float) and math.isnan(value) else value
+
+
+def printable(text: str) -> str:
+    """On one line, with control characters spelled out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def summary_markdown(*experiments: Results) -> str:
+    blocks = []
+    for results in experiments:
+        blocks += [f"# {_markdown(results.name)}", _markdown(results.finding.text)]
+        blocks += [f"> {_markdown(caution)}" for caution in results.cautions]
+        for caption, table in _tables(results):
+            blocks += [caption, _markdown_table(table)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown(text: str) -> str:
+    text = re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", printable(text))
+    return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", text)
+
+
+def _markdown_table(table: Table) -> str:
+    lines: list[Iterable[str]] = [
+        map(_markdown, table.labels + table.headings),
+        [":--"] * len(table.labels) + ["--:"] * len(table.headings),
+        *([*map(_markdown, names), *map(str, entries)] for names, entries in table.rows),
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def summary_latex(*experiments: Results) -> str:
+    """Floats to `\\input` into a document that loads `booktabs` and `graphicx`."""
+    blocks = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
+    for results in experiments:
+        for caption, table in _tables(results):
+            warned = [text for text in results.cautions if caption == MEANS]
+            blocks.append(_latex_table(table, " ".join([f"{results.name}.", caption, *warned])))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _latex(text: str | Entry) -> str:
+    return printable(str(text)).translate(_LATEX)
+
+
+def _latex_table(table: Table, caption: str) -> str:
+    def row(cells: Sequence[str | Entry]) -> str:
+        return "    " + " & ".join(map(_latex, cells)) + r" \\"
+
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            r"  \centering",
+            rf"  \caption{{{_latex(caption)}}}",
+            r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"  \begin{{tabular}}{{{'l' * len(table.labels)}{'r' * len(table.headings)}}}",
+            r"    \toprule",
+            row(table.labels + table.headings),
+            r"    \midrule",
+            *(row([*names, *entries]) for names, entries in table.rows),
+            r"    \bottomrule",
+            r"  \end{tabular}}",
+            r"\end{table*}",
+        ]
+    )
+
+
+def _tables(results: Results) -> list[tuple[str, Table]]:
+    tables = [(MEANS, results.overview.means()), (DIFFERENCES, results.overview.differences())]
+    return [(caption, table) for caption, table in tables if table.rows]

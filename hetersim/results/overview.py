@@ -1,0 +1,156 @@
+"""The summary as readers see it: tables of text that every output format writes its own way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import NamedTuple
+
+from hetersim.results.groups import Group, as_text
+from hetersim.results.intervals import Estimate
+from hetersim.results.metrics import METRICS, Unit
+
+_SHOWN = (
+    *("accuracy", "weighted_accuracy", "worst_10", "msd_db", "msd_theory_db", "emse_db"),
+    *("emse_global_db", "jain", "success_rate", "commit_rate", "mean_bits"),
+    *("time_s", "bytes", "energy_j"),
+)
+_COMPARED = (
+    *("accuracy", "worst_10", "msd_db", "emse_db", "jain"),
+    *("success_rate", "commit_rate", "time_s", "bytes", "energy_j"),
+)
+_NOTEBOOK_ROWS = 40
+
+
+class Entry(NamedTuple):
+    value: str
+    margin: str = ""
+    """Half the width of the interval, if there is one."""
+    verdict: int = 0
+    """1 for a difference that is clearly for the better, −1 for one clearly for the worse."""
+
+    def __str__(self) -> str:
+        return f"{self.value} ±{self.margin}" if self.margin else self.value
+
+
+class Table(NamedTuple):
+    """Columns of names, and then a column of entries for each metric."""
+
+    labels: list[str]
+    headings: list[str]
+    rows: list[tuple[list[str], list[Entry]]]
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Overview:
+    groups: Sequence[Group]
+    pairs: Sequence[tuple[Group, Group]]
+    available: Sequence[str]
+    headline: str
+
+    @property
+    def extent(self) -> str:
+        """Such as "3 variants × 5 seeds"."""
+        counts = {
+            "variant": len({group.variant for group in self.groups}),
+            "setting": len({group.cell for group in self.groups if group.cell}),
+            "seed": max((len(group.runs) for group in self.groups), default=0),
+        }
+        return " × ".join(counted(n, noun) for noun, n in counts.items() if n) or "no runs"
+
+    def means(self, metrics: Sequence[str] = _SHOWN, limit: int | None = None) -> Table:
+        """Each group's mean of those of `metrics` that exist."""
+        groups = self.groups[:limit]
+        units = self._units(metrics)
+        rows = [
+            (_names(group), [_mean(group, name, unit) for name, unit in units.items()])
+            for group in groups
+        ]
+        return Table(self._labels(), _headings(units), rows, len(self.groups) - len(groups))
+
+    def differences(self, metrics: Sequence[str] = _COMPARED, limit: int | None = None) -> Table:
+        """Each comparison's paired difference in those of `metrics` that exist."""
+        pairs = self.pairs[:limit]
+        units = {name: unit.for_differences() for name, unit in self._units(metrics).items()}
+        rows = [
+            (
+                _names(group, other.variant),
+                [_difference(group, other, name, unit) for name, unit in units.items()],
+            )
+            for group, other in pairs
+        ]
+        return Table(self._labels("Against"), _headings(units), rows, len(self.pairs) - len(pairs))
+
+    def _units(self, metrics: Sequence[str]) -> dict[str, Unit]:
+        return {
+            name: METRICS[name].unit(group.mean(name) for group in self.groups)
+            for name in metrics
+            if name in self.available
+        }
+
+    def _labels(self, *more: str) -> list[str]:
+        return ["Variant", *more, *(key for group in self.groups[:1] for key, _ in group.cell)]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _names(group: Group, *more: str) -> list[str]:
+    return [group.variant, *more, *(as_text(value) for _, value in group.cell)]
+
+
+def _headings(units: dict[str, Unit]) -> list[str]:
+    return [METRICS[name].title(unit) for name, unit in units.items()]
+
+
+def _mean(group: Group, metric: str, unit: Unit) -> Entry:
+    return _entry(group.estimate(metric), unit) if group.finished else Entry("diverged")
+
+
+def _difference(group: Group, other: Group, metric: str, unit: Unit) -> Entry:
+    if not (group.finished and other.finished):
+        return Entry("diverged")
+    difference = group.against(other, metric)
+    way = int(math.copysign(1, difference.mean)) if difference.excludes_zero else 0
+    return _entry(difference, unit, signed=True)._replace(verdict=way * METRICS[metric].better)
+
+
+def _entry(estimate: Estimate, unit: Unit, signed: bool = False) -> Entry:
+    if not estimate.seeds:
+        return Entry("n/a")
+    extra = min(unit.extra_decimals(estimate), 1)
+    margin = unit.number(estimate.half_width, extra) if estimate.seeds > 1 else ""
+    return Entry(unit.number(estimate.mean, extra, signed), margin)
+
+
+def html_table(table: Table) -> str:
+    """The table as HTML, for the report and for notebooks."""
+    head = [f'<th scope="col" class="name">{escape(label)}</th>' for label in table.labels]
+    head += [f'<th scope="col">{escape(heading)}</th>' for heading in table.headings]
+    body = [
+        "".join(f'<th scope="row" class="name">{escape(name)}</th>' for name in names)
+        + "".join(map(_html_entry, entries))
+        for names, entries in table.rows
+    ]
+    if table.left_out:
+        more = f"and {counted(table.left_out, 'more row')}"
+        body.append(f'<td class="name" colspan="{len(head)}">{more}</td>')
+    rows = "\n".join(f"<tr>{row}</tr>" for row in body)
+    return f"<table><thead><tr>{''.join(head)}</tr></thead><tbody>\n{rows}\n</tbody></table>"
+
+
+def _html_entry(entry: Entry) -> str:
+    verdict = {1: ' class="better"', -1: ' class="worse"', 0: ""}[entry.verdict]
+    margin = f" <small>±{entry.margin}</small>" if entry.margin else ""
+    return f"<td{verdict}>{entry.value}{margin}</td>"
+
+
+def notebook_html(name: str, overview: Overview, paragraphs: Sequence[str]) -> str:
+    tables = overview.means(limit=_NOTEBOOK_ROWS), overview.differences(limit=_NOTEBOOK_ROWS)
+    parts = [f"<p><b>{escape(name)}</b>: {overview.extent}</p>"]
+    parts += [f"<p>{escape(text)}</p>" for text in paragraphs]
+    parts += [html_table(table) for table in tables if table.rows]
+    # These classes stop notebooks from reading two dollar signs in names as mathematics.
+    return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(parts) + "</div>"
