@@ -18,6 +18,8 @@ from hetersim.files.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_ALWAYS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SIMD = {"reassoc", "contract", "nsz", "arcp"}
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(r"^from hetersim([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -27,6 +29,14 @@ def kernel(function: Function) -> Function:
     return _compile(function, fastmath=False)
 
 
+def leaf_kernel(function: Function) -> Function:
+    """Compile an exact function that makes no array, and so need not count references to any.
+
+    Counting would cost more than the work itself where tuples of arrays are passed around.
+    """
+    return _compile(function, fastmath=False, _nrt=False)
+
+
 def inline_kernel(function: Function) -> Function:
     """Compile a small function that is merged into its callers, so that their loops vectorise."""
     return _compile(function, fastmath=False, forceinline=True)
@@ -34,19 +44,19 @@ def inline_kernel(function: Function) -> Function:
 
 def simd_kernel(function: Function) -> Function:
     """Compile a function whose sums may be reordered into SIMD lanes. NaN still spreads."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=_SIMD)
 
 
-def finite_kernel(function: Function) -> Function:
-    """Compile a function that may assume finite numbers, which lets min and max vectorise."""
-    return _compile(function, fastmath=True)
+def simd_leaf_kernel(function: Function) -> Function:
+    """A `simd_kernel` that makes no array, as a `leaf_kernel` does not."""
+    return _compile(function, fastmath=_SIMD, _nrt=False)
 
 
 def _compile(function: Function, **options: Any) -> Function:
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_folder(Path(function.__code__.co_filename)))
     try:
-        compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(**_ALWAYS, **options)(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)

@@ -58,12 +58,20 @@ def uniform(key: int, index: int) -> float:
 
 @inline_kernel
 def bits32(key: int, index: int) -> np.uint32:
-    """32 random bits from 32-bit arithmetic alone, for SIMD loops over millions of values."""
-    z = np.uint32(np.uint32(index) + np.uint32(key))
-    z = np.uint32(np.uint32(z ^ (z >> np.uint32(16))) * np.uint32(0x21F0AAAD))
-    z = np.uint32(z ^ np.uint32(key >> 32))
-    z = np.uint32(np.uint32(z ^ (z >> np.uint32(15))) * np.uint32(0x735A2D97))
-    return np.uint32(z ^ (z >> np.uint32(15)))
+    """32 random bits from 32-bit arithmetic alone, for SIMD loops over millions of values.
+
+    Numba's operators widen to 64 bits, which halves the SIMD width. NumPy's functions do not.
+    """
+    z = np.add(np.uint32(index), np.uint32(key))
+    z = np.multiply(_shift_xor(z, 16), np.uint32(0x21F0AAAD))
+    z = np.bitwise_xor(z, np.uint32(key >> 32))
+    z = np.multiply(_shift_xor(z, 15), np.uint32(0x735A2D97))
+    return _shift_xor(z, 15)
+
+
+@inline_kernel
+def _shift_xor(z: np.uint32, places: int) -> np.uint32:
+    return np.uint32(np.bitwise_xor(z, np.right_shift(z, np.uint32(places))))
 
 
 @kernel

@@ -13,6 +13,8 @@ class Workload:
     epochs: int
     stages: tuple[bool, bool, bool]
     """Whether download, compute and upload use a task's width."""
+    max_samples: int | None = None
+    """The most samples that a task uses."""
     measured_as: str | None = None
     """The row of the class table that holds this model's batch times, if there is one."""
     multiply_adds: float | None = None

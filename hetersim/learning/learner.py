@@ -108,6 +108,9 @@ class Learner(ABC):
     def observe(self, round_number: int, params: Params) -> None:  # noqa: B027
         """See the model after each round, committed or not. May raise `DivergedError`."""
 
+    def end(self) -> None:  # noqa: B027
+        """Learn that the last round is over, and that the next evaluation is the last."""
+
     def summary(self) -> dict[str, float]:
         """Metrics of the whole run, which replace those of the last evaluation."""
         return {}

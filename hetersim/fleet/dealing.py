@@ -1,0 +1,70 @@
+"""Which device replays which trace."""
+
+import math
+from dataclasses import dataclass
+from importlib.resources import files
+
+import numpy as np
+
+from hetersim.arrays import Array
+from hetersim.errors import InputError
+from hetersim.fleet.channel import Channel
+from hetersim.fleet.names import match_names
+from hetersim.fleet.traces import Traces, TraceSet
+from hetersim.luck import Luck
+from hetersim.scenario.schema.fleet import TraceFile
+
+_NOBODY = np.zeros(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Deck:
+    """Traces, and the rule for dealing them."""
+
+    channels: tuple[Traces, ...]
+    shuffled: bool = True
+    trace_of: Array | None = None
+    notes: tuple[str, ...] = ()
+
+    def deal(self, luck: Luck, shift_unit_us: int = 1) -> list[Channel]:
+        """A shuffled deal steps through the traces by a random stride, so it uses all equally."""
+        count, stride, offset = len(self.channels[0].spans), 1, 0
+        if self.shuffled:
+            stride, offset = (int(draw * count) for draw in luck.of(0).uniform(np.arange(2)))
+            while math.gcd(stride, count) != 1:
+                stride += 1
+        trace_of = _NOBODY if self.trace_of is None else self.trace_of
+        unit_us = shift_unit_us if self.shuffled else 0
+        return [
+            Channel(*traces, trace_of, stride, offset, luck.of(1).key, unit_us)
+            for traces in self.channels
+        ]
+
+
+def steady(channels: int) -> Deck:
+    """A value of 1 for every device, at all times."""
+    return Deck((Traces.constant(1.0),) * channels, shuffled=False)
+
+
+def bundled_links(name: str) -> Deck:
+    lines = (files("hetersim.traces") / f"{name}.csv").read_text(encoding="utf-8").splitlines()
+    _, down, down_sd, up, up_sd = np.loadtxt(lines, delimiter=",", skiprows=1, ndmin=2).T
+    return Deck((Traces.constant(down, down_sd / down), Traces.constant(up, up_sd / up)))
+
+
+def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | None) -> Deck:
+    if file.assign in ("random", "in-order"):
+        return Deck(traces.channels, file.assign == "random", notes=traces.notes)
+    trace_of = match_names(names, devices, traces.names)
+    unmatched = np.flatnonzero(trace_of < 0)
+    if len(unmatched) == 0:
+        return Deck(traces.channels, False, trace_of.astype(np.int32), traces.notes)
+    # Numbered traces and numbered devices overlap by chance, which is no sign of a mistake.
+    by_chance = names is None or all(str(name).isdigit() for name in traces.names.tolist())
+    if file.assign is None and (len(unmatched) == devices or by_chance):
+        return Deck(traces.channels, notes=traces.notes)
+    example = str(unmatched[0] if names is None else names[unmatched[0]])
+    raise InputError(
+        f"{file.path}: {len(unmatched):,} of {devices:,} devices, such as {example!r}, have no "
+        'trace of their name. Add their traces, or set assign to "random" or "in-order".'
+    )
