@@ -10,7 +10,7 @@ from typing import Any
 from hetersim.errors import InputError
 from hetersim.experiment import job
 from hetersim.experiment.cluster import connect, run_on_cluster
-from hetersim.experiment.identity import Inputs, manifest_of
+from hetersim.experiment.identity import InputHashes, manifest_of
 from hetersim.experiment.inputs import prepare
 from hetersim.experiment.job import Failure, Job, Progress
 from hetersim.experiment.progress import progress, say
@@ -65,7 +65,7 @@ class Batch:
     def __post_init__(self) -> None:
         for note in prepare_study(self.study, self.timing_only):
             self.say(f"Note: {note}")
-        self._inputs = Inputs()
+        self._inputs = InputHashes()
         self.manifest = manifest_of(self.study, self.timing_only, self._inputs)
         self.runs: dict[str, tuple[Case, int]] = {}
         saved = dict(zip(map(id, self.study.cases), self.manifest.cases, strict=True))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -11,49 +12,63 @@ from hetersim.data.identity import data_identity
 from hetersim.experiment.objects import object_hash
 from hetersim.files.digest import digest_files
 from hetersim.files.source import files_in
+from hetersim.fleet.readers.sources import files_of
 from hetersim.plugins import resolve, source_files
 from hetersim.results.manifest import Manifest, SavedCase
 from hetersim.scenario.layers import with_value
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.choice import is_plugin
+from hetersim.scenario.schema.fleet import DeviceFile, TraceFile
 from hetersim.scenario.study import Case, Study
 from hetersim.scenario.values import Key, dotted, leaves, saveable
 from hetersim.version import VERSION
 
 
-class Inputs:
+class InputHashes:
     """Hashes the files that scenarios name, each once."""
 
     def __init__(self) -> None:
-        self._files: dict[str, str] = {}
-        self._data: dict[str, str] = {}
+        self._known: dict[str, dict[str, str]] = {}
 
     def of(self, scenario: Scenario) -> dict[Key, dict[str, str]]:
         """For each key that names files, their hashes by path."""
-        found: dict[Key, list[Path]] = {}
+        hashes: dict[Key, dict[str, str]] = {
+            ("data", "path"): self._once(_of_data, scenario, about=(scenario.data, scenario.model))
+        }
+        for name, section in scenario.fleet:
+            if isinstance(section, DeviceFile | TraceFile):
+                hashes["fleet", name, "path"] = self._once(_of_section, section, about=section)
         for key, value in leaves(scenario):
-            if isinstance(value, str) and key[-1] == "path" and key[0] != "data":
-                found[key] = [Path(value)]
-            elif isinstance(value, str) and is_plugin(value):
-                found[key] = source_files(value.partition(":")[0], scenario.module_path)
-        hashes = {key: {str(p): self._file(p) for p in paths} for key, paths in found.items()}
-        if (known := repr((scenario.data, scenario.model))) not in self._data:
-            self._data[known] = data_identity(scenario)
-        if self._data[known]:
-            where = getattr(scenario.data, "path", None) or scenario.data.kind
-            hashes["data", "path"] = {where: self._data[known]}
-        return hashes
+            if isinstance(value, str) and key[-1] != "path" and is_plugin(value):
+                module = value.partition(":")[0], scenario.module_path
+                hashes[key] = self._once(_of_module, module, about=module)
+        return {key: found for key, found in hashes.items() if found}
 
     def by_path(self, scenario: Scenario) -> dict[str, str]:
         return {path: hash for files in self.of(scenario).values() for path, hash in files.items()}
 
-    def _file(self, path: Path) -> str:
-        if str(path) not in self._files:
-            self._files[str(path)] = digest_files(files_in(path))
-        return self._files[str(path)]
+    def _once(
+        self, hashed: Callable[[Any], dict[str, str]], value: Any, about: Any
+    ) -> dict[str, str]:
+        if (known := repr(about)) not in self._known:
+            self._known[known] = hashed(value)
+        return self._known[known]
 
 
-def manifest_of(study: Study, timing_only: bool, inputs: Inputs) -> Manifest:
+def _of_data(scenario: Scenario) -> dict[str, str]:
+    identity = data_identity(scenario)
+    return {getattr(scenario.data, "path", scenario.data.kind): identity} if identity else {}
+
+
+def _of_section(section: DeviceFile | TraceFile) -> dict[str, str]:
+    return {section.path: digest_files(files_of(section))}
+
+
+def _of_module(module: tuple[str, str | None]) -> dict[str, str]:
+    return {str(file): digest_files([file]) for file in source_files(*module)}
+
+
+def manifest_of(study: Study, timing_only: bool, inputs: InputHashes) -> Manifest:
     """What a folder of this study's results is meant to hold."""
     objects: dict[int, str] = {}
     cases = tuple(
@@ -92,7 +107,9 @@ def code_hash() -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-def _fingerprint(case: Case, timing_only: bool, inputs: Inputs, objects: dict[int, str]) -> str:
+def _fingerprint(
+    case: Case, timing_only: bool, inputs: InputHashes, objects: dict[int, str]
+) -> str:
     """Where a file is does not count, so that a project can be moved."""
     content: dict[str, Any] = {}
     settings = with_value(case.settings, ("module_path",), None)

@@ -16,7 +16,7 @@ import cloudpickle
 import pyarrow as pa
 
 from hetersim.errors import InputError
-from hetersim.experiment.identity import Inputs, code_hash, python_objects
+from hetersim.experiment.identity import InputHashes, code_hash, python_objects
 from hetersim.experiment.objects import packed
 from hetersim.experiment.simulation import Simulation
 from hetersim.plugins import described
@@ -128,7 +128,7 @@ def _state_of(simulation: Simulation) -> bytes | None:
 def _check_inputs(job: Job) -> None:
     if code_hash() != job.code:
         raise RuntimeError("the worker has another version of hetersim. Install the same one.")
-    now = Inputs().by_path(job.scenario)
+    now = InputHashes().by_path(job.scenario)
     for path in job.inputs.keys() | now.keys():
         if now.get(path) != job.inputs.get(path):
             raise RuntimeError(f"{path} is not what it was when the batch began. Run it again.")
