@@ -4,7 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hetersim.scenario.schema.base import Count, NonNegative, Plugin, Positive, Section, key
+from hetersim.scenario.schema.base import (
+    Count,
+    NonNegative,
+    Plugin,
+    Positive,
+    PositiveOrInf,
+    Section,
+    key,
+)
 from hetersim.scenario.schema.choice import built_in_or_own
 
 BENCHMARK_MODELS = ("femnist-cnn", "celeba-cnn", "shakespeare-lstm", "reddit-lstm")
@@ -50,8 +58,8 @@ class Training(Section):
     max_samples: Count | None = key(None, "Most samples a task uses. Default: all.")
     proximal_mu: NonNegative = key(0.0, "FedProx's pull towards the model that was received.")
     partial_work: bool = key(False, "A device that would be late stops early and uploads.")
-    clip_norm: Positive | None = key(
-        None, "Limit on a neural model's gradient norm. Default: 5 for `reddit-lstm`, else none."
+    clip_norm: PositiveOrInf | None = key(
+        None, "Limit on a neural model's gradient norm. Default: 5 for `reddit-lstm`, else `inf`."
     )
     device: Literal["auto", "cpu", "cuda"] = key(
         "auto", "Where neural models train: `cpu`, `cuda`, or `auto` for a GPU if there is one."

@@ -1,0 +1,101 @@
+"""The fastest kind of worker that gives a module's own gradients, one for each thread."""
+
+import collections
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from hetersim.arrays import Array
+from hetersim.learning.neural.building import tensors_of
+from hetersim.learning.neural.cohort import Cohort
+from hetersim.learning.neural.replica import Replica
+from hetersim.learning.neural.state import CPU, borrowed
+from hetersim.learning.neural.traits import Traits
+from hetersim.learning.neural.worker import Recipe, Worker
+
+Item = TypeVar("Item")
+Hire = Callable[[], Worker]
+
+_SMALL_STEP = 2e6
+"""Multiply-adds of a batch's forward pass, below which clients are batched on a CPU too."""
+_CPU_VALUES, _GPU_VALUES = 2**21, 2**28
+"""The most values in the models that are trained at once."""
+_MOST_CLIENTS = 64
+
+
+def choose(
+    module: nn.Module,
+    traits: Traits,
+    recipe: Recipe,
+    device: torch.device,
+    multiply_adds: float,
+    trial: tuple[Array, Array],
+) -> Hire:
+    """A fast path is taken only if it matches plain autograd on the trial batch."""
+    size = sum(tensor.numel() for tensor in tensors_of(module).values())
+    capacity = min((_CPU_VALUES if device == CPU else _GPU_VALUES) // size, _MOST_CLIENTS)
+    batched = partial(Cohort, module, replace(traits, channels_last=False), recipe, device)
+    plain: Hire = (
+        partial(Replica, module, traits, recipe, False) if device == CPU else partial(batched, 1)
+    )
+    fast: list[Hire] = []
+    if capacity > 1 and (device != CPU or multiply_adds * recipe.batch_size < _SMALL_STEP):
+        fast.append(partial(batched, capacity))
+    if device == CPU:
+        fast.append(partial(Replica, module, traits, recipe, True))
+    expected = plain().trial(*trial)
+    return next((hire for hire in fast if _matches(hire, trial, expected)), plain)
+
+
+def _matches(hire: Hire, trial: tuple[Array, Array], expected: dict[str, Tensor]) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "There is a performance drop")  # vmap would loop
+            worker = hire()
+            found = worker.trial(*trial)
+    except Exception:
+        return False
+    if found.keys() != expected.keys():
+        return False
+    if worker.traits.draws and worker.capacity > 1:
+        return True  # a batch of clients draws other numbers than one client does
+    miss = sum((found[name] - expected[name]).square().sum() for name in expected)
+    return bool(miss <= 1e-4 * sum(gradient.square().sum() for gradient in expected.values()))
+
+
+class Crew:
+    """Workers that take items from one queue. They are hired when first needed."""
+
+    def __init__(self, hire: Hire, threads: int) -> None:
+        self._hire, self._threads, self._workers = hire, threads, [hire()]
+        self._pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+
+    @property
+    def capacity(self) -> int:
+        return self._workers[0].capacity
+
+    def share(self, work: Callable[[Worker, Iterator[Item]], None], items: Sequence[Item]) -> None:
+        """Call `work` on each thread. If one fails, the rest stop after their present item."""
+        queue, count = iter(items), min(self._threads, len(items))
+
+        def shift(worker: Worker) -> None:
+            try:
+                work(worker, queue)
+            finally:
+                collections.deque(queue, maxlen=0)
+
+        with borrowed():
+            self._workers += [self._hire() for _ in range(count - len(self._workers))]
+            others = [self._pool.submit(shift, worker) for worker in self._workers[1:count]]
+            try:
+                shift(self._workers[0])
+            finally:
+                wait(others)
+        for other in others:
+            other.result()
