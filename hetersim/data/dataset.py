@@ -10,6 +10,7 @@ from hetersim.errors import InputError
 
 IGNORED = -1
 """A target that counts for nothing, such as the padding after a sentence."""
+LARGEST = np.finfo(np.float32).max
 MAX_DATA_BYTES = 16 << 30
 """The most that a data set's arrays may take."""
 
@@ -40,8 +41,6 @@ class Dataset:
     """`train`, `test` and perhaps `validation`; empty where only sizes are known or needed."""
     shape: tuple[int, ...] | None = None
     """The shape of one sample, where it is known."""
-    images: bool = False
-    """Whether `x` holds images as bytes."""
     classes: int | None = None
     """The number of labels, or None for regression."""
     unknown: int | None = None
@@ -52,6 +51,8 @@ class Dataset:
     """The clients' names, where they have any."""
     notes: tuple[str, ...] = ()
     """What users should be told once, such as how many rows were left out."""
+    images: bool = False
+    """Whether `x` holds images as bytes."""
 
     @property
     def clients(self) -> int:

@@ -22,13 +22,11 @@ def encode_numbers(dataset: Dataset, data: Stored, needs: Needs) -> Dataset:
     shape = data.image_shape or needs.image
     if shape and splits["train"].x.ndim < 4 and splits["train"].x[0].size == math.prod(shape):
         splits = {name: replace(s, x=s.x.reshape(-1, *shape)) for name, s in splits.items()}
-    if splits["train"].x.ndim == 4 and not data.scale and not needs.regression:
+    if splits["train"].x.ndim == 4 and data.scale in (None, "none") and not needs.regression:
         return _encode_pixels(replace(dataset, splits=splits), data)
     scale = data.scale or ("pooled" if isinstance(data, Table) or needs.regression else "none")
     if scale != "none":
         splits = scaled(splits, scale == "client", needs.regression)
-    elif splits["train"].x.ndim == 4:
-        return _encode_pixels(replace(dataset, splits=splits), data)
     y_type = np.float32 if needs.regression else np.int64
     return replace(dataset, splits={name: _cast(s, y_type) for name, s in splits.items()})
 
@@ -38,7 +36,7 @@ def _cast(split: Split, y_type: type) -> Split:
 
 
 def _encode_pixels(dataset: Dataset, data: Stored) -> Dataset:
-    whole = all(_are_bytes(split.x) for split in dataset.splits.values())
+    whole = _are_bytes([split.x for split in dataset.splits.values()])
     x_type = np.uint8 if whole else np.float32
     splits = {name: replace(s, x=np.asarray(s.x, x_type)) for name, s in dataset.splits.items()}
     notes = dataset.notes
@@ -50,18 +48,19 @@ def _encode_pixels(dataset: Dataset, data: Stored) -> Dataset:
     return replace(dataset, splits=splits, notes=notes)
 
 
-def _are_bytes(x: Array) -> bool:
-    """Whether these are whole numbers up to 255, other than a mask of zeros and ones."""
-    if x.dtype == np.uint8 or not x.size:
+def _are_bytes(arrays: list[Array]) -> bool:
+    """Whether channels come last and hold whole numbers up to 255, and not only 0 and 1."""
+    if arrays[0].dtype == np.uint8:
         return True
-    return bool(x.min() >= 0 and 1 < x.max() <= 255 and (x == np.rint(x)).all())
+    fit = (x.shape[3] in (1, 3) and x.min() >= 0 and (x % 1 == 0).all() for x in arrays)
+    return all(fit) and bool(1 < max(x.max() for x in arrays) <= 255)
 
 
 def encode_words(dataset: Dataset, corpus: Corpus, data: Stored) -> Dataset:
     train = dataset.splits["train"]
-    counts = text.token_counts([train], len(corpus.lexicon))
-    table = text.commonest(counts, corpus.lexicon.__getitem__, data.vocabulary)
     predicts_words = train.y.ndim == 2
+    counts = text.token_counts([train.x, train.y][: 1 + predicts_words], len(corpus.lexicon))
+    table = text.commonest(counts, corpus.lexicon.__getitem__, data.vocabulary)
     splits = text.renumbered(dataset.splits, table, predicts_words)
     dataset = replace(dataset, splits=splits, vocabulary=data.vocabulary)
     if predicts_words:
@@ -73,7 +72,8 @@ def encode_characters(dataset: Dataset, data: Stored, needs: Needs) -> Dataset:
     """LEAF's alphabet if the model or the training text is made for it, or else a fitted one."""
     arrays = [array for split in dataset.splits.values() for array in (split.x, split.y)]
     points = max(128, 1 + max(int(array.max(initial=0)) for array in arrays))
-    counts = text.token_counts([dataset.splits["train"]], points)
+    train = dataset.splits["train"]
+    counts = text.token_counts([train.x, train.y], points)
     foreign = 1 - counts[list(map(ord, text.ALPHABET))].sum() / counts.sum()
     if foreign and needs.text != "next-character":
         table = text.commonest(counts, chr, data.vocabulary)

@@ -45,7 +45,7 @@ def finish(
 
 def _gathered(corpus: Corpus, rows: Rows) -> Split:
     source = corpus.splits[rows.source]
-    return Split(source.x[rows.index], source.y[rows.index], offsets_of(rows.sizes))
+    return Split(source.x[rows.numbers], source.y[rows.numbers], offsets_of(rows.sizes))
 
 
 def _classes(corpus: Corpus, needs: Needs) -> int | None:
@@ -57,7 +57,7 @@ def _classes(corpus: Corpus, needs: Needs) -> int | None:
 
 def _check_filled(plan: dict[str, Rows], origin: str) -> None:
     for name, rows in plan.items():
-        if not len(rows.index):
+        if not len(rows.numbers):
             fix = (
                 "Give clients more samples, or use fewer clients for the same rows."
                 if rows.source != name

@@ -16,7 +16,7 @@ class Rows(NamedTuple):
     """Rows of one of a corpus's splits, in their own order, client after client."""
 
     source: str
-    index: Ints
+    numbers: Ints
     sizes: Ints
 
 
@@ -59,8 +59,8 @@ def _cut(
     if shuffler is not None:
         rank = rank[np.argsort(client + shuffler.random(len(client)) / 2, kind="stable")]
     return (
-        Rows(rows.source, rows.index[rank < kept[client]], kept),
-        Rows(rows.source, rows.index[rank >= (rows.sizes - held)[client]], held),
+        Rows(rows.source, rows.numbers[rank < kept[client]], kept),
+        Rows(rows.source, rows.numbers[rank >= (rows.sizes - held)[client]], held),
     )
 
 
@@ -71,4 +71,4 @@ def _choose(clients: int, data: Stored) -> Bools:
 
 
 def _of_clients(rows: Rows, chosen: Bools) -> Rows:
-    return Rows(rows.source, rows.index[np.repeat(chosen, rows.sizes)], rows.sizes[chosen])
+    return Rows(rows.source, rows.numbers[np.repeat(chosen, rows.sizes)], rows.sizes[chosen])

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Protocol
 
 from hetersim.data.dataset import Dataset
+from hetersim.data.hub import HubSource
+from hetersim.data.leaf.source import LeafSource
 from hetersim.data.needs import needs_of
+from hetersim.data.table.source import TableSource, table_files
 from hetersim.scenario.schema import Scenario
-from hetersim.scenario.schema.data import Leaf
+from hetersim.scenario.schema.data import Hub, Leaf, Table
 
 
 class Source(Protocol):
@@ -26,7 +29,9 @@ def find_source(scenario: Scenario) -> Source | None:
     needs = needs_of(scenario.model)
     match data := scenario.data:
         case Leaf(path=str(path)):
-            from hetersim.data.leaf.source import LeafSource
-
             return LeafSource(Path(path), data, needs)
+        case Table():
+            return TableSource(table_files(Path(data.path)), data, needs)
+        case Hub():
+            return HubSource(data, needs)
     return None

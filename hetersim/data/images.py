@@ -79,13 +79,14 @@ def _fill(pixels: Array, jobs: Iterable[tuple[int, Picture]]) -> None:
 
 
 def _pixels(picture: Picture, shape: Sequence[int] | None) -> Array:
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     source = picture.source
     try:
         with Image.open(
             io.BytesIO(source) if isinstance(source, bytes) else source, "r", _FORMATS
         ) as image:
+            ImageOps.exif_transpose(image, in_place=True)
             grey = Image.getmodebase(image.mode) == "L" and image.mode != "P"
             height, width, channels = shape or (image.height, image.width, 1 if grey else 3)
             plain = _eight_bit(image).convert("L" if channels == 1 else "RGB")
@@ -95,7 +96,7 @@ def _pixels(picture: Picture, shape: Sequence[int] | None) -> Array:
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         name = "the image" if isinstance(source, bytes) else source
         raise InputError(
-            f"{picture.place}: {name} is cut short, too large or not one of "
+            f"{picture.place}: {name} is empty, cut short, too large or not one of "
             f"{', '.join(_FORMATS)}. Replace it."
         ) from None
 

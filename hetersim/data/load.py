@@ -44,8 +44,8 @@ def _how_to_get(data: Leaf, benchmark: str | None) -> str:
     ways = ["Name a folder in LEAF's format:  --set data.path=FOLDER"]
     if benchmark:
         ways = [
-            f"Clone https://github.com/TalwalkarLab/leaf, make the data as data/{benchmark}/README.md "
-            f"says, and add  --set data.path=leaf/data/{benchmark}/data"
+            f"Clone https://github.com/TalwalkarLab/leaf, follow data/{benchmark}/README.md "
+            f"there, and add  --set data.path=leaf/data/{benchmark}/data"
         ]
     if benchmark and benchmark != "reddit":
         ways += [

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from hetersim.arrays import Floats, Ints
 from hetersim.scenario.schema.data import TextTask
 from hetersim.scenario.schema.learning import Model
 
@@ -30,3 +33,15 @@ _BUILT_IN = {
 
 def needs_of(model: Model) -> Needs:
     return _BUILT_IN.get(model.kind, Needs()) if isinstance(model.kind, str) else Needs()
+
+
+def wrong_labels(labels: Floats, classes: int | None) -> Ints:
+    """The places of the labels that a model with `classes` of them could not predict."""
+    return np.flatnonzero((labels < 0) | (labels >= (classes or MAX_CLASSES)) | (labels % 1 != 0))
+
+
+def label_problem(label: float, classes: int | None) -> str:
+    return (
+        f"the label {label:g} is out of range. "
+        f"This model needs whole numbers from 0 to {(classes or MAX_CLASSES) - 1}."
+    )

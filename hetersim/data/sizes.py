@@ -25,5 +25,5 @@ def drawn_sizes(samples: int | list[int] | Spread, clients: int, seed: int) -> I
 def held_out(sizes: Ints, fraction: float) -> Ints:
     """How many of each client's samples to hold out: rounded up, but never its last one."""
     # The factor keeps a product such as 0.55 × 100 = 55.00000000000001 from rounding up to 56.
-    wanted = np.ceil(sizes * (fraction * (1 - 1e-12))).astype(np.int64)
-    return np.minimum(wanted, np.maximum(sizes - 1, 0))
+    wanted: Ints = np.ceil(sizes * (fraction * (1 - 1e-12))).astype(np.int64)
+    return wanted.clip(max=np.maximum(sizes - 1, 0))

@@ -32,7 +32,7 @@ def synthetic(data: Synthetic, timing_only: bool) -> Dataset:
             splits["test"] = _split(data, train + validation, test)
         if data.validation_fraction:
             splits["validation"] = _split(data, train, validation)
-    return Dataset(train, splits, (data.features,), data.classes)
+    return Dataset(train, splits, shape=(data.features,), classes=data.classes)
 
 
 def _split(data: Synthetic, first: Ints, sizes: Ints) -> Split:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from hetersim.arrays import Array, Ints
-from hetersim.data.dataset import IGNORED, Split
+from hetersim.data.dataset import IGNORED, Split, offsets_of
 from hetersim.errors import InputError
 
 PADDING, UNKNOWN = 0, 1
@@ -71,12 +72,21 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def token_counts(splits: Iterable[Split], size: int) -> Ints:
-    """How often each of `size` ids is an input."""
+def sliding_windows(texts: Sequence[str], width: int) -> Split:
+    """Every window of each client's text, and the character after it."""
+    points = [code_points([text], len(text), str)[0] for text in texts]
+    rows = [sliding_window_view(line, width + 1) for line in points if len(line) > width]
+    joined = np.concatenate([np.empty((0, width + 1), np.uint8), *rows])
+    sizes = np.array([max(len(line) - width, 0) for line in points])
+    return Split(joined[:, :-1], joined[:, -1], offsets_of(sizes))
+
+
+def token_counts(arrays: Iterable[Array], size: int) -> Ints:
+    """How often each of `size` ids occurs."""
     counts = np.zeros(size, np.int64)
-    for split in splits:
-        for start in range(0, len(split.x), _BLOCK):
-            counts += np.bincount(split.x[start : start + _BLOCK].ravel(), minlength=size)
+    for ids in arrays:
+        for start in range(0, len(ids), _BLOCK):
+            counts += np.bincount(ids[start : start + _BLOCK].ravel(), minlength=size)
     return counts
 
 

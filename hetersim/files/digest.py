@@ -38,7 +38,7 @@ def digest_files(files: Sequence[Path]) -> str:
 
 
 def _hash(files: Sequence[Path]) -> str:
-    root = os.path.commonpath({file.absolute().parent for file in files} or {"."})
+    root = os.path.commonpath({file.absolute().parent for file in files} or {Path()})
     whole = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:

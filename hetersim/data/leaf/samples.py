@@ -9,8 +9,9 @@ import numpy as np
 
 from hetersim.arrays import Array
 from hetersim.data.corpus import Content
+from hetersim.data.dataset import LARGEST
 from hetersim.data.images import FEMNIST_SHAPE, is_image_name
-from hetersim.data.needs import MAX_CLASSES, Needs
+from hetersim.data.needs import Needs, label_problem, wrong_labels
 from hetersim.data.text import Lexicon, code_points, word_lexicon
 from hetersim.errors import InputError
 
@@ -81,9 +82,7 @@ class SampleReader:
         try:
             packed = b"".join(starmap(pack, _of_width(rows, shape[-1], place)))
         except OverflowError:
-            raise InputError(
-                f"{place}: x holds a number too large for float32. Scale it."
-            ) from None
+            raise _too_large(place) from None
         x = np.frombuffer(packed, np.float32).reshape(-1, *shape)
         return _as_pixels(x), self._targets(samples.y, place)
 
@@ -110,13 +109,12 @@ class SampleReader:
     def _targets(self, values: list[float], place: str) -> Array:
         y = np.array(values, np.float64)
         if self.needs.regression:
+            if (np.abs(y) > LARGEST).any():
+                raise _too_large(place)
             return y
-        limit = self.needs.classes or MAX_CLASSES
-        if len(wrong := np.flatnonzero((y < 0) | (y >= limit) | (y != np.rint(y)))):
-            raise InputError(
-                f"{place}, y[{wrong[0]}]: the label {y[wrong[0]]:g} is out of range. "
-                f"This model needs whole numbers from 0 to {limit - 1}."
-            )
+        if len(wrong := wrong_labels(y, self.needs.classes)):
+            problem = label_problem(y[wrong[0]], self.needs.classes)
+            raise InputError(f"{place}, y[{wrong[0]}]: {problem}")
         return y.astype(np.int64)
 
 
@@ -134,6 +132,10 @@ def _decode(raw: msgspec.Raw, x_type: Any, y_type: Any, place: str) -> _Samples[
     return samples
 
 
+def _too_large(place: str) -> InputError:
+    return InputError(f"{place}: it holds a number too large for float32. Correct or scale it.")
+
+
 def _of_width(rows: list[Any], width: int, place: str) -> list[Any]:
     if others := set(map(len, rows)) - {width}:
         raise InputError(
@@ -147,7 +149,7 @@ def _as_pixels(x: Array) -> Array:
     """FEMNIST's rows, 784 multiples of 1/255 given to 3 decimals or more, as images of bytes."""
     if x.shape[1:] != (784,) or not len(x) or x.min() < 0 or x.max() > 1:
         return x
-    levels = np.rint(x * 255)
+    levels: Array = np.rint(x * 255)
     if np.abs(x * 255 - levels).max() > 0.13:
         return x
     return levels.astype(np.uint8).reshape(-1, *FEMNIST_SHAPE)

@@ -58,7 +58,8 @@ class Stored(_Examples):
     split: Literal["random", "position"] | None = key(
         None,
         "Hold out `random` samples, or by `position` each client's last. "
-        "Default: by position for running text, regression and rows that form a time series.",
+        "Default: by position for running text, regression and rows that form a time series. "
+        "Windows of characters overlap, so they are always cut by position.",
     )
     scale: Literal["pooled", "client", "none"] | None = key(
         None,
@@ -150,7 +151,9 @@ class Table(Stored):
         "Default: what the model is for.",
     )
     tokens: Annotated[int, Field(ge=1, le=100_000)] | None = key(
-        None, "Words a sample. Default: 10 for `next-word`, 25 for `label`."
+        None,
+        "Words or characters a sample. "
+        "Default: 80 for `next-character`, 10 for `next-word` and 25 for `label`.",
     )
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Tables in CSV, Parquet and NPZ files."""
