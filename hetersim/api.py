@@ -1,16 +1,13 @@
 """From a scenario to its results: `hetersim.run`, and the steps that the command line shares."""
 
 import errno
-import operator
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hetersim.errors import InputError
 from hetersim.experiment.batch import Batch
-from hetersim.experiment.cores import usable_cores
 from hetersim.experiment.destination import claim, describe, relatives
 from hetersim.experiment.stores import FolderStore, MemoryStore
 from hetersim.files.atomic import write_atomically
@@ -59,27 +56,12 @@ def run(
         InputError: for bad input, before anything is run or written.
         BatchError: if runs failed, once the others have finished, or if saving did.
     """
-    batch = start(scenario, overrides, timing_only, jobs, cluster, quiet)
+    batch = Batch(load_study(scenario, overrides), bool(timing_only), jobs, cluster, quiet)
     if out is not None:
         return run_into(batch, Path(out).expanduser(), overwrite, report)[0]
     with batch.connected() as client:
         runs = batch.complete(MemoryStore(), list(batch.runs), client)
     return _unless_failed(batch, _results(batch, runs), None)
-
-
-def start(
-    scenario: Source,
-    overrides: Mapping[str, Any] | None,
-    timing_only: bool,
-    jobs: int | None,
-    cluster: str | None,
-    quiet: bool,
-) -> Batch:
-    """A batch whose scenario and inputs have been checked."""
-    if jobs is not None and not (hasattr(jobs, "__index__") and jobs >= 1):
-        raise InputError(f"jobs cannot be {jobs!r}. Give 1 or more, or leave it out for all cores.")
-    cores = usable_cores() if jobs is None else operator.index(jobs)
-    return Batch(load_study(scenario, overrides), bool(timing_only), cores, cluster, quiet)
 
 
 def run_into(batch: Batch, out: Path | None, overwrite: bool, report: bool) -> tuple[Results, Path]:

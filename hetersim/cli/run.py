@@ -29,11 +29,16 @@ def run(
     ] = False,
 ) -> None:
     """Run a scenario's variants and compare them. Running it again resumes."""
-    from hetersim.api import BatchError, run_into, start
-    from hetersim.report.terminal import print_summary
+    from hetersim.scenario.load import load_study
     from hetersim.scenario.overrides import parse_assignments
 
-    batch = start(scenario, parse_assignments(assignments), timing_only, jobs, cluster, quiet=False)
+    study = load_study(scenario, parse_assignments(assignments))  # a slip need not wait for Numba
+
+    from hetersim.api import BatchError, run_into
+    from hetersim.experiment.batch import Batch
+    from hetersim.report.terminal import print_summary
+
+    batch = Batch(study, timing_only, jobs, cluster, quiet=False)
     try:
         results, folder = run_into(batch, out, overwrite, report=not no_report)
     except BatchError as error:

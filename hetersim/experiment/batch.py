@@ -10,6 +10,7 @@ from typing import Any
 from hetersim.errors import InputError
 from hetersim.experiment import job
 from hetersim.experiment.cluster import connect, run_on_cluster
+from hetersim.experiment.cores import core_budget
 from hetersim.experiment.identity import InputHashes, manifest_of
 from hetersim.experiment.inputs import prepare
 from hetersim.experiment.job import Failure, Job, Progress
@@ -56,13 +57,14 @@ class Batch:
 
     study: Study
     timing_only: bool
-    cores: int
+    jobs: int | None
     cluster: str | None
     quiet: bool
     failures: dict[str, Failure] = field(default_factory=dict)
     """By the name of the run."""
 
     def __post_init__(self) -> None:
+        self.cores = core_budget(self.jobs)
         for note in prepare_study(self.study, self.timing_only):
             self.say(f"Note: {note}")
         self._inputs = InputHashes()

@@ -5,7 +5,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from hetersim.errors import InputError
 from hetersim.experiment.job import Job
+
+
+def core_budget(jobs: int | None) -> int:
+    if jobs is None:
+        return usable_cores()
+    if not hasattr(jobs, "__index__") or jobs < 1:
+        raise InputError(f"jobs cannot be {jobs!r}. Give 1 or more, or leave it out for all cores.")
+    return int(jobs)
 
 
 def usable_cores() -> int:

@@ -175,10 +175,12 @@ def _clear_runs(folder: Path) -> None:
 
 
 def _clear_report(folder: Path) -> None:
-    listing, home = folder / _REPORT_LIST, folder.resolve()
+    listing = folder / _REPORT_LIST
     names = listing.read_text("utf-8", "replace").splitlines() if listing.is_file() else []
-    for path in (folder / name for name in names if name.partition("/")[0] in _REPORT):
-        if path.is_file() and path.parent.resolve() in (home, home / "figures"):
+    # The list may have come with someone else's folder, so it is held to the report's places.
+    for path in (folder / name for name in names):
+        is_figure = path.parent == folder / "figures" and not path.parent.is_symlink()
+        if path.is_file() and (is_figure or path in [folder / name for name in _REPORT]):
             path.unlink()
     for path in (folder / SUMMARY, listing):
         path.unlink(missing_ok=True)

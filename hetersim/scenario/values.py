@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pydantic import BaseModel
-
 from hetersim.errors import InputError
 from hetersim.plugins import name_of
-from hetersim.scenario.schema.choice import is_plugin
+from hetersim.scenario.schema.base import Section
 
 Key: TypeAlias = tuple[str, ...]
 Table: TypeAlias = dict[str, Any]
@@ -40,7 +38,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     """A copy that holds only what TOML could, apart from None and users' own parts."""
     if depth > MAX_DEPTH:
         raise InputError(f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    if isinstance(value, BaseModel) and not is_plugin(value):
+    if isinstance(value, Section):
         value = {name: item for name, item in value if name in value.model_fields_set}
     if isinstance(value, Mapping):
         return {str(name): plain(item, depth + 1) for name, item in value.items()}
@@ -79,19 +77,15 @@ def saveable(value: Any, none: Any = None) -> Any:
         return none if value is None else value
     if isinstance(value, list):
         return [saveable(item, none) for item in value]
-    if _is_table(value):
+    if isinstance(value, dict | Section):
         return {name: saveable(item, none) for name, item in dict(value).items()}
     return name_of(value)
 
 
-def leaves(table: Table | BaseModel, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+def leaves(table: Table | Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
     """Every value that is not itself a table with keys, and its key."""
     for name, value in dict(table).items():
-        if _is_table(value) and value:
+        if isinstance(value, dict | Section) and value:
             yield from leaves(value, (*above, name))
         else:
             yield (*above, name), value
-
-
-def _is_table(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, BaseModel) and not is_plugin(value))

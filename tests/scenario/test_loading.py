@@ -123,7 +123,7 @@ def test_a_new_kind_drops_the_inherited_keys_that_it_does_not_take(file):
     lms = {"data": {"kind": "gaussian"}, "model": {"kind": "lms", "trials": 9}}
     assert variants(lms, "model.kind=logistic")["base"].model.trials == 1
     assert variants(lms, "model.kind=lms")["base"].model.trials == 9
-    with pytest.raises(InputError, match="data.features"):
+    with pytest.raises(InputError, match=r"data\.features"):
         variants(file, "data.kind=leaf", "data.features=3")
 
 
@@ -163,6 +163,11 @@ def test_a_callable_is_kept_and_is_named_in_the_settings():
     (case,) = load_study(BASE, {"model.kind": build}).cases
     assert case.scenario.model.kind is build
     assert case.settings["model"]["kind"].endswith(".build")
+
+
+def test_the_settings_hold_every_key():
+    (case,) = load_study(BASE).cases
+    assert case.settings == case.scenario.model_dump()
 
 
 def test_set_values_are_toml_or_else_bare_text():
