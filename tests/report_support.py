@@ -23,7 +23,7 @@ class FakeRun:
     tables: dict = field(default_factory=dict)
     reads: list = field(default_factory=list)
 
-    def table(self, name, columns=None):
+    def table(self, name, columns=None, last_round=None):
         self.reads.append(name)
         table = self.tables.get(name, pa.table({}))
         return table.select([c for c in table.column_names if columns is None or c in columns])

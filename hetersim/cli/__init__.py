@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from hetersim.cli import run, scenarios
+from hetersim.cli import report, run, scenarios
 from hetersim.errors import InputError
 from hetersim.version import VERSION
 
@@ -40,6 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(report.report)
 app.command()(scenarios.scenarios)
 app.command()(scenarios.init)
 

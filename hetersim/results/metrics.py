@@ -77,6 +77,8 @@ METRICS = {
     "msd_theory_db": Metric("MSD in theory", DECIBELS),
     "emse_db": Metric("EMSE", DECIBELS, -1),
     "emse_global_db": Metric("global EMSE", DECIBELS, -1),
+    "mse_db": Metric("MSE", DECIBELS, -1),
+    "loss": Metric("loss", (Unit("", decimals=3),), -1),
     "cosine": Metric("cosine similarity", INDEX, 1),
     "jain": Metric("Jain's index", INDEX, 1),
     "success_rate": Metric("tasks on time", PERCENT, 1),
@@ -84,7 +86,7 @@ METRICS = {
     "sample_coverage": Metric("sample coverage", PERCENT, 1),
     "participation_jain": Metric("Jain's index of participation", INDEX, 1),
     "selected_share": Metric("share of selections", PERCENT),
-    "aggregated_share": Metric("share of aggregated updates", PERCENT),
+    "aggregated_share": Metric("share of updates used", PERCENT),
     "mean_bits": Metric("mean bits", (Unit(""),)),
     "round": Metric("round", COUNT),
     "commits": Metric("committed rounds", COUNT, 1),
@@ -95,7 +97,16 @@ METRICS = {
     "wasted_bytes": Metric("wasted traffic", BYTES, -1),
     "wasted_energy_j": Metric("wasted energy", JOULES, -1),
     "adc_energy_j": Metric("ADC energy", JOULES, -1),
+    "adc_energy_ratio": Metric("relative ADC energy", PERCENT, -1),
 }
 
-HEADLINES = ("accuracy", "msd_db", "emse_global_db", "emse_db", "success_rate", "commit_rate")
+HEADLINES = (
+    "accuracy",
+    "msd_db",
+    "emse_global_db",
+    "emse_db",
+    "loss",
+    "success_rate",
+    "commit_rate",
+)
 """An experiment is judged by the first of these that it has."""

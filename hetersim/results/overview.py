@@ -130,7 +130,7 @@ def html_table(table: Table) -> str:
     head = [f'<th scope="col" class="name">{escape(label)}</th>' for label in table.labels]
     head += [f'<th scope="col">{escape(heading)}</th>' for heading in table.headings]
     body = [
-        "".join(f'<th scope="row" class="name">{escape(name)}</th>' for name in names)
+        "".join(f'<th scope="row" class="name"><span>{escape(name)}</span></th>' for name in names)
         + "".join(map(_html_entry, entries))
         for names, entries in table.rows
     ]

@@ -1,0 +1,96 @@
+"""How every figure looks. Nothing here changes the caller's matplotlib settings or backend."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import matplotlib.style
+import seaborn as sns
+from matplotlib import font_manager
+
+INK = "#22272e"
+MUTED = "#5f6973"
+GREY = "#b4bac1"
+FONT_SIZE = 9.5
+
+_SAFE = sns.color_palette("colorblind").as_hex()
+COLOURS: tuple[str, ...] = (*(_SAFE[index] for index in (0, 1, 2, 4, 9, 3)), INK, _SAFE[7])
+"""Those of seaborn's colour-blind palette that are furthest apart, and near-black."""
+
+OUTCOME_COLOURS = {
+    "aggregated": "#37475a",
+    "discarded": "#9aaabd",
+    "late": "#c2334d",
+    "offline": "#f3b9a5",
+    "surplus": "#e3e0d8",
+}
+"""They differ in lightness, and no variant has one of them."""
+
+_DASHES = ((), (4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5))
+_MARKERS = "osD^vPX*"
+_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS")
+
+
+class Look(NamedTuple):
+    """What tells a variant from the others. Dashes and markers survive printing in grey."""
+
+    colour: str
+    dashes: tuple[float, ...] = ()
+    marker: str = "o"
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "linestyle": (0, self.dashes) if self.dashes else "-"}
+
+
+LOOKS = tuple(
+    Look(colour, _DASHES[index % len(_DASHES)], _MARKERS[index])
+    for index, colour in enumerate(COLOURS)
+)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Build, draw and save figures inside this. Dollar signs in names stay text."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        # The page writes legends as text, so a script that no font here has is still readable.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        mpl.rcParams.update({k: v for k, v in _settings().items() if mpl.rcParams[k] != v})
+        yield
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    ours = {
+        "font.family": ["DejaVu Sans", *[name for name in _WIDE_FONTS if name in installed][:1]],
+        "font.size": FONT_SIZE,
+        "text.parse_math": False,
+        "text.color": INK,
+        "axes.prop_cycle": mpl.cycler(color=COLOURS),
+        "axes.labelcolor": INK,
+        "axes.edgecolor": GREY,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": FONT_SIZE,
+        "axes.titleweight": "bold",
+        "axes.titlelocation": "left",
+        "axes.titley": 1.0,
+        "axes.formatter.useoffset": False,
+        "grid.color": "#e8eaed",
+        "xtick.color": MUTED,
+        "ytick.color": MUTED,
+        "xtick.labelsize": FONT_SIZE - 0.5,
+        "ytick.labelsize": FONT_SIZE - 0.5,
+        "lines.linewidth": 1.7,
+        "lines.markersize": 4.5,
+        "legend.frameon": False,
+        "savefig.dpi": 200,
+        # TrueType, since many publishers refuse the default Type 3 fonts.
+        "pdf.fonttype": 42,
+    }
+    with mpl.style.context(["default", sns.axes_style("whitegrid"), ours]):
+        return {key: mpl.rcParams[key] for key in mpl.rcParams if "backend" not in key}
