@@ -12,19 +12,20 @@ from hetersim.version import VERSION
 
 if TYPE_CHECKING:
     from hetersim.api import BatchError, run
-    from hetersim.results.fairness import fairness
+    from hetersim.results.accuracies import fairness, read_accuracies
     from hetersim.results.folder import load
     from hetersim.results.results import Results
 
-__all__ = ["BatchError", "InputError", "Results", "fairness", "load", "run"]
+__all__ = ["BatchError", "InputError", "Results", "fairness", "load", "read_accuracies", "run"]
 __version__ = VERSION
 
 # Each is imported when it is first used, which keeps the command line quick to start.
 _HOMES = {
     "BatchError": "hetersim.api",
     "Results": "hetersim.results.results",
-    "fairness": "hetersim.results.fairness",
+    "fairness": "hetersim.results.accuracies",
     "load": "hetersim.results.folder",
+    "read_accuracies": "hetersim.results.accuracies",
     "run": "hetersim.api",
 }
 

@@ -21,8 +21,15 @@ class FinishedRun:
     parts: dict[str, list[Path | pa.Table]]
     """By table, in order."""
 
-    def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        pieces = [_read(part, columns) for part in self.parts.get(name, ())]
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, rows: int | None = None
+    ) -> pa.Table:
+        pieces, held = [], 0
+        for part in self.parts.get(name, ()):
+            pieces.append(_read(part, columns))
+            held += len(pieces[-1])
+            if rows is not None and held >= rows:
+                break
         return pa.concat_tables(pieces, promote_options="default") if pieces else _NOTHING
 
 
