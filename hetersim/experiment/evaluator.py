@@ -41,7 +41,7 @@ class Evaluator:
         self._clients = np.sort(generator.choice(len(fleet), count, replace=False))
 
     def accuracy(self) -> float:
-        """What `stop.accuracy` watches: the validation split if there is one, else the test split."""
+        """What `stop.accuracy` watches: the validation split if there is one, else test."""
         split = "validation" if "validation" in self._splits else self._splits[0]
         return _measures(self._scores(split)).get("accuracy", np.nan)
 

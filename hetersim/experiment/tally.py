@@ -44,7 +44,7 @@ class Tally:
         return {"bytes": float(totals[_BYTES]), "energy_j": float(totals[_ENERGY_J])}
 
     def metrics(self, eligible: int, reference_j: float) -> dict[str, float]:
-        """`eligible` devices have samples, and sensing one at the reference width costs `reference_j`."""
+        """`eligible` devices have samples. One costs `reference_j` at the reference ADC width."""
         by_outcome = self.totals.sum(axis=0)
         total, used = by_outcome.sum(axis=0), by_outcome[AGGREGATED]
         wasted = by_outcome[AGGREGATED + 1 :].sum(axis=0)

@@ -1,4 +1,4 @@
-"""Buffered mode (FedBuff): tasks run all the time, and the server steps after every few arrivals."""
+"""Buffered mode (FedBuff): tasks always run, and the server steps after every few arrivals."""
 
 from collections import Counter, deque
 

@@ -1,4 +1,4 @@
-"""The tasks in flight. A task is a row, not a process, and the server is woken only when it must act."""
+"""The tasks in flight. A task is a row, and the server is woken only when it must act."""
 
 import numpy as np
 import simpy
@@ -31,7 +31,7 @@ class Tasks:
         self._recorded = self._started = 0
 
     def quote(self, slots: Ints, number: int, devices: Ints, repeats: Ints, bits: Ints) -> None:
-        """Draw the costs of round `number`'s tasks. `repeats` counts a device's earlier ones in it."""
+        """Draw the tasks' costs. `repeats` counts a device's earlier tasks in this round."""
         quote(self._hardware, self.rows, slots, number, devices, repeats, bits)
 
     def start(self, slots: Ints, deadline_us: int, version: int) -> None:
