@@ -14,6 +14,14 @@ from hetersim.errors import InputError
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.data import Counts, Gaussian, Leaf, Synthetic
 
+_STEPS = {
+    "femnist": "run `./preprocess.sh -s niid --sf 1.0 -k 0 -t sample`",
+    "shakespeare": "run `./preprocess.sh -s niid --sf 1.0 -k 0 -t sample --tf 0.8`",
+    "celeba": "put the CelebA files that README.md lists in data/raw and run "
+    "`./preprocess.sh -s niid --sf 1.0 -k 5 -t sample`",
+    "reddit": "unpack the subsampled data that README.md links to in data/",
+}
+
 
 def load_data(scenario: Scenario, timing_only: bool) -> Dataset:
     """The scenario's data. Its `sizes` and `names` do not depend on `timing_only`."""
@@ -44,8 +52,8 @@ def _how_to_get(data: Leaf, benchmark: str | None) -> str:
     ways = ["Name a folder in LEAF's format:  --set data.path=FOLDER"]
     if benchmark:
         ways = [
-            f"Clone https://github.com/TalwalkarLab/leaf, follow data/{benchmark}/README.md "
-            f"there, and add  --set data.path=leaf/data/{benchmark}/data"
+            f"Clone https://github.com/TalwalkarLab/leaf. In leaf/data/{benchmark}, "
+            f"{_STEPS[benchmark]}. Then add  --set data.path=leaf/data/{benchmark}/data"
         ]
     if benchmark and benchmark != "reddit":
         ways += [

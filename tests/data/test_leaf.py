@@ -64,9 +64,10 @@ def test_clients_is_an_upper_bound_and_timing_only_has_the_real_sizes(tmp_path):
     assert (timed.splits, timed.shape, timed.classes) == ({}, (2,), 2)
 
 
-def test_the_benchmark_folder_and_its_val_split(tmp_path):
+@pytest.mark.parametrize("layout", ["data/{}/0.json", "{}_data.json", "my{}.json"])
+def test_other_layouts_with_a_validation_split(tmp_path, layout):
     for first, name in enumerate(("train", "val", "test")):
-        write_leaf(tmp_path / "data" / name / "0.json", {"a": numbered(first, 1)})
+        write_leaf(tmp_path / layout.format(name), {"a": numbered(first, 1)})
     data = load("leaf", tmp_path)
     assert [serials(data, name) for name in ("train", "validation", "test")] == [[0], [1], [2]]
 

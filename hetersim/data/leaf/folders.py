@@ -1,5 +1,6 @@
 """Where a LEAF data set keeps its files."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from hetersim.errors import InputError
 from hetersim.files.source import files_in, plain_name
 
 _SPLITS = {"train": "train", "test": "test", "val": "validation", "validation": "validation"}
+_SPLIT_IN_NAME = re.compile(f"({'|'.join(_SPLITS)})(?![a-z])")
 _IMAGES = Path("raw", "img_align_celeba")
 
 
@@ -42,7 +44,19 @@ def find_leaf(path: Path) -> LeafFolder:
             return LeafFolder(root, {"train": _json_files(folders["all_data"])}, root / _IMAGES)
     root = path.parent if path.is_file() else path
     home = root.parent if root.name.lower() in (*_SPLITS, "all_data") else root
-    return LeafFolder(root, {"train": _json_files(path)}, home / _IMAGES)
+    return LeafFolder(root, _by_name(_json_files(path)), home / _IMAGES)
+
+
+def _by_name(files: list[Path]) -> dict[str, list[Path]]:
+    """Files side by side are split if each names its split, as `train_data.json` does."""
+    found: dict[str, list[Path]] = {}
+    for file in files:
+        if len(words := _SPLIT_IN_NAME.findall(file.name.lower())) != 1:
+            return {"train": files}
+        found.setdefault(_SPLITS[words[0]], []).append(file)
+    if "train" not in found:
+        return {"train": files}
+    return {split: found[split] for split in _SPLITS.values() if split in found}
 
 
 def _json_files(path: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -80,15 +81,16 @@ def _clients(file: Path) -> Iterator[tuple[str, msgspec.Raw]]:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         read_text(file)  # Raises if the encoding is the cause.
         raise InputError(_broken(file, content, str(error))) from None
-    listed = list(map(str, parsed.users))
-    unlisted = parsed.user_data.keys() - set(listed)
-    for name in listed + [name for name in parsed.user_data if name in unlisted]:
-        if name not in parsed.user_data:
+    listed = [unicodedata.normalize("NFC", str(name)) for name in parsed.users]
+    samples = {unicodedata.normalize("NFC", name): raw for name, raw in parsed.user_data.items()}
+    unlisted = samples.keys() - set(listed)
+    for name in listed + [name for name in samples if name in unlisted]:
+        if name not in samples:
             raise InputError(
                 f"{file}, client {name!r}: it is in users but not in user_data. "
                 "Add its samples, or remove it from users."
             )
-        yield name, parsed.user_data[name]
+        yield name, samples[name]
 
 
 def _broken(file: Path, content: bytes, error: str) -> str:
@@ -97,10 +99,8 @@ def _broken(file: Path, content: bytes, error: str) -> str:
         return f"{place}: the JSON is truncated. Fetch or make the file again."
     at = int(byte[1])
     near = content[max(at - 1, 0) : at + 20].decode(errors="replace")
-    return (
-        f"{_place(file, content, at)}: {error}, near {near!r}. "
-        "Correct it; NaN and Infinity are not allowed."
-    )
+    fix = "Give a finite number." if re.search("NaN|Infinity", near) else "Correct it."
+    return f"{_place(file, content, at)}: {error}, near {near!r}. {fix}"
 
 
 def _place(file: Path, content: bytes, at: int) -> str:

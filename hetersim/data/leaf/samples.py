@@ -65,8 +65,9 @@ class SampleReader:
             self.shape = (len(sample),)
         else:
             raise InputError(
-                f"{place}: a sample in x must be numbers, an image's name, a window of text or "
-                'rows of tokens. Save other data as a table, with data.kind = "table".'
+                f"{place}: x starts with {sample!r:.40}, but a sample must be numbers, an image's "
+                "name, a window of text or rows of tokens. "
+                'Save other data as a table, with data.kind = "table".'
             )
 
     def _numbers(self, raw: msgspec.Raw, place: str) -> tuple[Array, Array]:

@@ -15,14 +15,15 @@ import pyarrow.parquet as pq
 
 from hetersim.arrays import Array, Ints
 from hetersim.data.dataset import hold_to_limit
-from hetersim.data.table.sheet import Holds, Sheet, TypedSheet
+from hetersim.data.table.sheet import Holds, Sheet, TypedSheet, as_text
 from hetersim.errors import InputError
-from hetersim.files.cells import matches
+from hetersim.files.cells import is_missing, matches, to_numpy
 from hetersim.files.csv import read_csv
 from hetersim.files.source import plain_name, read_bytes
 from hetersim.scenario.schema.data import Table
 
 _PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
+_ROWS_TRIED = 10_000
 _IMAGES_AT_ONCE = 256
 
 
@@ -54,12 +55,13 @@ class CsvSheet(Sheet):
         if self._table.is_numeric(column):
             return "numbers"
         # It may still be numbers that start late, or that the user's own markers outnumber.
-        cells = self._table.cells(column).filter(pa.array(~self._table.is_missing(column)))
-        for marker in self.missing:
-            cells = cells.filter(pc.not_equal(cells, str(marker)))
-        if not len(cells):
-            return "nothing"
-        return "numbers" if matches(cells[:100], _PLAIN_NUMBER).all() else "text"
+        cells, markers = self._table.cells(column), set(self.missing)
+        for start in range(0, len(cells), _ROWS_TRIED):
+            part = cells[start : start + _ROWS_TRIED]
+            present = ~is_missing(part) & ~np.array([cell in markers for cell in part.to_pylist()])
+            if present.any():
+                return "numbers" if matches(part, _PLAIN_NUMBER)[present].all() else "text"
+        return "nothing"
 
     def numbers(self, column: str) -> Array:
         return self._table.numbers(column, optional=True, missing=self.missing)
@@ -79,10 +81,10 @@ class ParquetSheet(TypedSheet):
     """Reads only the columns asked for, and images a few at a time."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._metadata = path, None
         with self._opened() as file:
-            self._schema, self.rows = file.schema_arrow, file.metadata.num_rows
-        self.header = self._schema.names
+            self._schema, self._metadata = file.schema_arrow, file.metadata
+            self.header, self.rows = self._schema.names, file.metadata.num_rows
         hold_to_limit(8 * self.rows, f"{path}: each of its columns", "Use fewer rows.")
 
     def holds(self, column: str) -> Holds:
@@ -99,20 +101,19 @@ class ParquetSheet(TypedSheet):
         return "nothing" if pa.types.is_null(kind) else "text"
 
     def values(self, column: str) -> Array:
-        name = self.find(column)
-        with self._opened() as file:
-            cells = file.read([name]).column(name)
-        if self.holds(name) != "numbers":
+        cells = self._cells(column)
+        if self.holds(column) != "numbers":
             return np.fromiter(cells.to_pylist(), object, len(cells))
-        return self._unnested(cells.combine_chunks(), name)
+        return self._unnested(cells, column)
 
-    def texts(self, column: str) -> list[str]:
-        name = self.find(column)
-        if not pa.types.is_primitive(self._schema.field(name).type):
-            return super().texts(name)
-        with self._opened() as file:  # Not by way of floats, which would merge long ids.
-            texts = file.read([name]).column(name).cast(pa.string()).to_pylist()
-        return ["" if text in (None, "nan") else text for text in texts]
+    def labels(self, column: str) -> tuple[Array, Sequence[str]]:
+        cells = self._cells(column)
+        if pa.types.is_nested(cells.type) or isinstance(cells, pa.ExtensionArray):
+            return super().labels(column)
+        # Not by way of floats, which would merge long ids.
+        plain = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        coded = plain.dictionary_encode(null_encoding="encode")
+        return to_numpy(coded.indices), list(map(as_text, coded.dictionary.to_pylist()))
 
     def pictures(self, column: str, rows: Ints) -> Iterator[bytes | Path]:
         if self.holds(column) != "images":
@@ -128,6 +129,13 @@ class ParquetSheet(TypedSheet):
                 start += len(batch)
                 if high == len(rows):
                     return
+
+    def _cells(self, column: str) -> Any:
+        with self._opened() as file:
+            cells = file.read([self.find(column)]).column(0)
+        if pa.types.is_string(cells.type):  # One array of these holds only 2 GiB.
+            cells = cells.cast(pa.large_string())
+        return cells.combine_chunks()
 
     def _unnested(self, cells: Any, column: str) -> Array:
         """Lists of one length become an array for each row."""
@@ -156,7 +164,8 @@ class ParquetSheet(TypedSheet):
     def _opened(self) -> Iterator[Any]:
         packed = plain_name(self.path).name != self.path.name
         try:
-            with pq.ParquetFile(io.BytesIO(read_bytes(self.path)) if packed else self.path) as file:
+            source = io.BytesIO(read_bytes(self.path)) if packed else self.path
+            with pq.ParquetFile(source, metadata=self._metadata) as file:
                 yield file
         except (pa.ArrowException, OSError) as error:
             raise InputError(

@@ -1,6 +1,5 @@
 """A table as a corpus: its complete rows, grouped by client and otherwise in their own order."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from hetersim.arrays import Array, Ints
 from hetersim.data.corpus import Corpus
 from hetersim.data.dataset import offsets_of
-from hetersim.data.images import Picture
 from hetersim.data.needs import Needs
 from hetersim.data.table import features
 from hetersim.data.table.columns import Columns
@@ -29,11 +27,6 @@ def read_table(table: Columns, data: Table, needs: Needs) -> Corpus:
         return _numbers(reading, inputs)
     rows, y = reading.rows_and_targets()
     return reading.corpus("images", rows, y, rows)
-
-
-def table_pictures(table: Columns, data: Table, rows: Ints) -> Iterator[Picture]:
-    (column,) = features.feature_columns(table, data, wants_text=False)
-    return table.pictures(column, rows)
 
 
 def _numbers(reading: Reading, inputs: list[str]) -> Corpus:

@@ -83,7 +83,7 @@ class TypedSheet(Sheet):
             raise InputError(
                 f"{self.path}, column {column!r}: it holds an array for each row. Give one value."
             )
-        return list(map(_text, values.ravel().tolist()))
+        return list(map(as_text, values.ravel().tolist()))
 
     def place(self, row: int, column: str) -> str:
         return f"{self.path}, row {row + 1}, column {column!r}"
@@ -94,7 +94,8 @@ def rows_with(flags: Bools) -> Bools:
     return np.asarray(flags.reshape(len(flags), -1).any(axis=1))
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
+    """A value as it would stand in a CSV file, where 7.0 and 7 name one client."""
     match value:
         case str():
             return value

@@ -1,14 +1,16 @@
 """`data.kind = "table"`."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hetersim.arrays import Ints
 from hetersim.data.dataset import Dataset
 from hetersim.data.finish import finish
+from hetersim.data.images import Picture
 from hetersim.data.needs import Needs
 from hetersim.errors import InputError
 from hetersim.files.digest import digest_files
@@ -29,11 +31,18 @@ class TableSource:
         self.identity = digest_files([*files, *self._image_files()])
 
     def build(self, timing_only: bool) -> Dataset:
-        from hetersim.data.table.reader import read_table, table_pictures
+        from hetersim.data.table.reader import read_table
 
         corpus = read_table(self._table, self.data, self.needs)
-        album = partial(table_pictures, self._table, self.data)
-        return finish(corpus, album, self.data, self.needs, timing_only, self.data.path)
+        if corpus.content != "images":
+            del self._table  # Its cells take more memory than the samples do.
+        return finish(corpus, self._pictures, self.data, self.needs, timing_only, self.data.path)
+
+    def _pictures(self, rows: Ints) -> Iterator[Picture]:
+        from hetersim.data.table.features import feature_columns
+
+        (column,) = feature_columns(self._table, self.data, wants_text=False)
+        return self._table.pictures(column, rows)
 
     @cached_property
     def _table(self) -> "Columns":
@@ -47,11 +56,11 @@ class TableSource:
     def _image_files(self) -> list[Path]:
         """The images that the table names, which are as much its content as its cells are."""
         column, *others = self.data.features or [""]
-        if not column or others or self.data.text or self.needs.text:
+        if not column or others or self.data.text or self.needs.text or self.needs.regression:
             return []
         if not self._table.names_images(column):
             return []
-        pictures = self._table.pictures(column, np.arange(len(self._table)))
+        pictures = self._pictures(np.arange(len(self._table)))
         named = {picture.source for picture in pictures}
         return sorted(file for file in named if isinstance(file, Path) and file.is_file())
 
