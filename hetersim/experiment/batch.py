@@ -38,15 +38,15 @@ def _by_inputs(study: Study) -> list[list[Case]]:
     """Cases in groups that read the same inputs, so that no process loads any of them twice."""
     groups: dict[str, list[Case]] = {}
     for case in study.cases:
-        paths = [value for key, value in leaves(case.settings) if key[-1] == "path"]
+        paths = [value for key, value in leaves(case.settings["fleet"]) if key[-1] == "path"]
         groups.setdefault(repr((case.settings["data"], paths)), []).append(case)
     return list(groups.values())
 
 
 def _with_key(case: Case, message: str) -> str:
     """A message about a file, led by the key that named the file."""
-    for key, value in leaves(case.scenario):
-        if key[-1] == "path" and message.startswith(str(value)) and dotted(key) not in message:
+    for key, value in leaves(case.settings):
+        if key[-1] == "path" and value and message.startswith(value) and dotted(key) not in message:
             return f"{dotted(key)}: {message}"
     return message
 

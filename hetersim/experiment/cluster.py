@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from hetersim.errors import InputError
 from hetersim.experiment.job import Checkpoint, Event, Failure, Job, events_of
-from hetersim.experiment.workers import Checkpoints, Events, spawning
+from hetersim.experiment.workers import Checkpoints, Events, deaf_children, spawning
 from hetersim.results.manifest import Receipt
 
 _SUBMITTED = 1000
@@ -28,30 +28,16 @@ _CONNECT_S = 10
 def connect(address: str, runs: int, cores: int) -> Iterator[Any]:
     """A client of the scheduler at `address`, or for "local" of a new cluster on this machine."""
     try:
-        import dask
-        import distributed
+        from distributed import Client
     except ImportError:
         raise InputError(
             "--cluster needs Dask. Install it with: pip install 'hetersim[dask]'"
         ) from None
     with ExitStack() as stack:
         if address == "local":
-            start_method = {"distributed.worker.multiprocessing-method": spawning()._name}
-            stack.enter_context(dask.config.set(start_method))
-            cluster = distributed.LocalCluster(
-                n_workers=min(runs, cores),
-                threads_per_worker=1,
-                processes=True,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-            address = stack.enter_context(cluster).scheduler_address
+            address = _start_cluster(min(runs, cores), stack)
         try:
-            client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+            client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"--cluster {address}: no Dask scheduler answers there ({error}). "
@@ -59,6 +45,30 @@ def connect(address: str, runs: int, cores: int) -> Iterator[Any]:
             ) from None
         with closing(client):
             yield client
+
+
+def _start_cluster(workers: int, stack: ExitStack) -> str:
+    """Start processes that listen on this machine only, and give the scheduler's address."""
+    import dask
+    from distributed import LocalCluster
+
+    start_method = spawning().get_start_method()
+    stack.enter_context(
+        dask.config.set({"distributed.worker.multiprocessing-method": start_method})
+    )
+    with deaf_children():
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+        return str(stack.enter_context(cluster).scheduler_address)
 
 
 def run_on_cluster(client: Any, jobs: list[Job], latest: Checkpoints) -> Events:

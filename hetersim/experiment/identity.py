@@ -17,10 +17,10 @@ from hetersim.plugins import resolve, source_files
 from hetersim.results.manifest import Manifest, SavedCase
 from hetersim.scenario.layers import with_value
 from hetersim.scenario.schema import Scenario
-from hetersim.scenario.schema.choice import is_plugin
 from hetersim.scenario.schema.fleet import DeviceFile, TraceFile
+from hetersim.scenario.shapes import plugins_of
 from hetersim.scenario.study import Case, Study
-from hetersim.scenario.values import Key, dotted, leaves, saveable
+from hetersim.scenario.values import Key, dotted, saveable
 from hetersim.version import VERSION
 
 
@@ -38,8 +38,8 @@ class InputHashes:
         for name, section in scenario.fleet:
             if isinstance(section, DeviceFile | TraceFile):
                 hashes["fleet", name, "path"] = self._once(_of_section, section, about=section)
-        for key, value in leaves(scenario):
-            if isinstance(value, str) and key[-1] != "path" and is_plugin(value):
+        for key, value in plugins_of(scenario).items():
+            if isinstance(value, str):
                 module = value.partition(":")[0], scenario.module_path
                 hashes[key] = self._once(_of_module, module, about=module)
         return {key: found for key, found in hashes.items() if found}
@@ -91,11 +91,6 @@ def manifest_of(study: Study, timing_only: bool, inputs: InputHashes) -> Manifes
     )
 
 
-def python_objects(scenario: Scenario) -> dict[Key, Any]:
-    """The parts that were passed from Python rather than named."""
-    return {k: v for k, v in leaves(scenario) if not isinstance(v, str) and is_plugin(v)}
-
-
 @cache
 def code_hash() -> str:
     """A hash of the source and bundled traces that results depend on."""
@@ -116,13 +111,13 @@ def _fingerprint(
     for key, files in inputs.of(case.scenario).items():
         content[dotted(key)] = list(files.values())
         settings = with_value(settings, key, None) if key[-1] == "path" else settings
-    for key, value in leaves(case.scenario):
-        if isinstance(value, str) and value.startswith("__main__:"):  # a notebook has no file
+    for key, value in plugins_of(case.scenario).items():
+        if not isinstance(value, str):
+            if id(value) not in objects:
+                objects[id(value)] = object_hash(value)
+            content[dotted(key)] = objects[id(value)]
+        elif value.startswith("__main__:"):  # a notebook has no file
             content[dotted(key)] = object_hash(resolve(value, dotted(key), None))
-    for key, value in python_objects(case.scenario).items():
-        if id(value) not in objects:
-            objects[id(value)] = object_hash(value)
-        content[dotted(key)] = objects[id(value)]
     # The order of a table's keys may count, as that of the classes does.
     return _hash([settings, content, timing_only, code_hash()], sort_keys=False)
 

@@ -16,13 +16,14 @@ import cloudpickle
 import pyarrow as pa
 
 from hetersim.errors import InputError
-from hetersim.experiment.identity import InputHashes, code_hash, python_objects
+from hetersim.experiment.identity import InputHashes, code_hash
 from hetersim.experiment.objects import packed
 from hetersim.experiment.simulation import Simulation
 from hetersim.plugins import described
 from hetersim.results.manifest import Part, Receipt
 from hetersim.results.parts import as_parquet
 from hetersim.scenario.schema import Scenario
+from hetersim.scenario.shapes import plugins_of
 
 CHECKPOINT_S = 60.0
 _SLICE_S = 0.2
@@ -76,7 +77,7 @@ class Job:
 
     def packed(self) -> bytes:
         """The job as another interpreter can unpickle it."""
-        return packed(self, list(python_objects(self.scenario).values()))
+        return packed(self, list(plugins_of(self.scenario).values()))
 
 
 def events_of(job: Job) -> Iterator[Event]:

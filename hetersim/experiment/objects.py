@@ -6,14 +6,13 @@ import pickle
 import secrets
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 from hetersim.errors import InputError
-from hetersim.plugins import is_installed, source_files
+from hetersim.plugins import is_installed
 
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
 
@@ -71,8 +70,7 @@ class _Describer(pickle.Pickler):
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable
         if isinstance(value, ModuleType):
-            files = source_files(value.__name__, None) if _is_users(value) else []
-            return value.__name__, [Path(file).read_bytes() for file in files]
+            return value.__name__, self._members(value)
         if isinstance(value, staticmethod | classmethod):
             return type(value).__name__, value.__func__
         if isinstance(value, property):
@@ -84,6 +82,13 @@ class _Describer(pickle.Pickler):
         if isinstance(wrapped := getattr(value, "__wrapped__", None), FunctionType):
             return type(value).__name__, wrapped  # such as a cached or compiled function
         return None
+
+    def _members(self, module: ModuleType) -> dict[str, Any]:
+        """As they were imported, since the file may have been edited since."""
+        if module in self._seen or not _is_users(module):
+            return {}
+        self._seen.add(module)
+        return {name: item for name, item in vars(module).items() if not name.startswith("__")}
 
     def _content(self, value: FunctionType | type) -> Any:
         own = _is_users(sys.modules.get(value.__module__))

@@ -1,4 +1,4 @@
-"""A batch's progress, on standard error: a bar in a terminal or notebook, and lines in a log."""
+"""A batch's progress, on standard error: a bar in a terminal, and lines elsewhere."""
 
 import sys
 import time
@@ -14,15 +14,18 @@ _REDRAW_S = 0.1
 _LINE_S = 30.0
 
 
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def say(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(name: str, runs: int, quiet: bool) -> Iterator[Show]:
     if quiet:
         yield lambda work, ended: None
-    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+    elif "ipykernel" in sys.modules:
+        yield _at_most_every(_REDRAW_S, _lines(name, runs, end="\r"))
+        say(" " * (len(name) + 60), end="\r")
+    elif sys.stderr.isatty():
         with _bar(name, runs) as show:
             yield _at_most_every(_REDRAW_S, show)
     else:
@@ -41,12 +44,12 @@ def _at_most_every(interval_s: float, show: Show) -> Show:
     return sometimes
 
 
-def _lines(name: str, runs: int) -> Show:
+def _lines(name: str, runs: int, end: str = "\n") -> Show:
     began = time.monotonic()
 
     def show(work: float, ended: int) -> None:
         elapsed = timedelta(seconds=round(time.monotonic() - began))
-        say(f"{name}: {work / runs:.0%} after {elapsed}, {ended:,} of {runs:,} runs ended")
+        say(f"{name}: {work / runs:.0%} after {elapsed}, {ended:,} of {runs:,} runs ended", end)
 
     return show
 
@@ -64,7 +67,7 @@ def _bar(name: str, runs: int) -> Iterator[Show]:
         rich.TextColumn(f"{{task.fields[ended]:,}}/{runs:,} runs"),
         rich.TimeElapsedColumn(),
         rich.TimeRemainingColumn(),
-        console=Console(stderr=True, force_jupyter=False, force_terminal=True),
+        console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,

@@ -10,8 +10,8 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeAlias
@@ -34,7 +34,8 @@ def run_locally(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
     """Do the jobs with at most `cores` busy at once, each from its `latest` checkpoint."""
     with threadpool_limits(1, user_api="blas"):
         waiting = deque(jobs)
-        if cores == 1 or len(jobs) == 1:
+        # A worker of someone else's pool may not start processes.
+        if cores == 1 or len(jobs) == 1 or multiprocessing.current_process().daemon:
             yield from _here(waiting, cores, latest, lambda share: False)
         elif _can_fork():
             # One round here loads or compiles the kernels, once for all the workers.
@@ -52,9 +53,22 @@ def spawning() -> Any:
     return get_context("loky")
 
 
+@contextmanager
+def deaf_children() -> Iterator[None]:
+    """Processes that start in here never hear Ctrl-C, even as they import: the parent does."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _can_fork() -> bool:
-    """Neither PyTorch's threads nor CUDA survive a fork, and only on Linux is it safe at all."""
-    return sys.platform == "linux" and "torch" not in sys.modules
+    """Frameworks' threads and CUDA do not survive a fork, and only on Linux is it safe at all."""
+    return sys.platform == "linux" and sys.modules.keys().isdisjoint(("torch", "jax", "tensorflow"))
 
 
 def _here(
@@ -133,7 +147,8 @@ class _Worker:
         self.pipe, theirs = multiprocessing.Pipe()
         inherited = jobs if self._forked else []
         self.process = context.Process(target=_serve, args=(theirs, inherited, os.getpid()))
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        self.process.daemon = True
+        with deaf_children(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self.process.start()  # Python warns of any fork beside threads, such as Arrow's
         theirs.close()
 
@@ -166,7 +181,7 @@ class _Worker:
 
 
 def _serve(pipe: Connection, jobs: list[Job], parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     gc.freeze()  # collecting what was inherited would copy its pages

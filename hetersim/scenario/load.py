@@ -1,6 +1,7 @@
 """From a file, a bundled name or a dict to a checked study."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -83,9 +84,12 @@ def _parse(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path}: it is nested too deeply. Flatten it.") from None
     except ValueError as error:
+        at = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1].strip() if at else ""
         raise InputError(
-            f"{path}: not valid TOML: {error}. Write each key once, as key = value, with text in "
-            "straight quotes, a point in decimals and / in paths."
+            f"{path}: not valid TOML: {error}{f', in {line[:100]!r}' if line else ''}. Write each "
+            "key once, as key = value, with text in straight quotes, a point in decimals and / in "
+            "paths."
         ) from None
 
 

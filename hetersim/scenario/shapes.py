@@ -4,12 +4,13 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, PlainValidator, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.base import Section
+from hetersim.scenario.schema.choice import is_plugin
 
 _LIKE_A_SECTION = ConfigDict(strict=True, allow_inf_nan=False)
 
@@ -77,3 +78,16 @@ SECTIONS: dict[str, list[type[Section]]] = {
 """The top-level keys that are tables of keys, with the forms that each may take."""
 
 DATA_KINDS = kinds(annotation_of(Scenario, "data"))
+
+_PLUGIN_KEYS = [
+    (top, name)
+    for top, forms in SECTIONS.items()
+    for name, field in forms[0].model_fields.items()
+    if any(isinstance(mark, PlainValidator) for mark in field.metadata)
+]
+
+
+def plugins_of(scenario: Scenario) -> dict[tuple[str, ...], Any]:
+    """The user's own parts, named or passed from Python, by key."""
+    values = {key: getattr(getattr(scenario, key[0]), key[1]) for key in _PLUGIN_KEYS}
+    return {key: value for key, value in values.items() if is_plugin(value)}

@@ -77,15 +77,17 @@ def saveable(value: Any, none: Any = None) -> Any:
         return none if value is None else value
     if isinstance(value, list):
         return [saveable(item, none) for item in value]
-    if isinstance(value, dict | Section):
-        return {name: saveable(item, none) for name, item in dict(value).items()}
+    if isinstance(value, dict):
+        return {name: saveable(item, none) for name, item in value.items()}
+    if isinstance(value, Section):
+        return {name: saveable(getattr(value, name), none) for name in type(value).model_fields}
     return name_of(value)
 
 
-def leaves(table: Table | Section, above: Key = ()) -> Iterator[tuple[Key, Any]]:
+def leaves(table: Table, above: Key = ()) -> Iterator[tuple[Key, Any]]:
     """Every value that is not itself a table with keys, and its key."""
-    for name, value in dict(table).items():
-        if isinstance(value, dict | Section) and value:
+    for name, value in table.items():
+        if isinstance(value, dict) and value:
             yield from leaves(value, (*above, name))
         else:
             yield (*above, name), value

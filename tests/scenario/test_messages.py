@@ -65,7 +65,7 @@ def test_the_message_names_the_key_and_the_fix(assignment, expected):
     ("content", "expected"),
     [
         (b"", "data.kind is missing"),
-        (b"[data]\nkind = synthetic", "line 2"),
+        (b"[data]\nkind = synthetic", "line 2.*kind = synthetic"),
         ("rounds = 1".encode("utf-16"), "UTF-8"),
         (b"a = " + b"[" * 5000 + b"]" * 5000, "nested"),
         (b"a." * 100 + b"a = 1", "nested"),
