@@ -18,6 +18,7 @@ from hetersim.results.manifest import (
     CHECKPOINT,
     MANIFEST,
     RECEIPT,
+    REPORT_LIST,
     RUN_NAME,
     RUNS,
     SCENARIO,
@@ -32,7 +33,6 @@ from hetersim.scenario.values import Table, leaves, saveable
 
 DEFAULT_ROOT = Path("results")
 _LOCK = ".hetersim.lock"
-_REPORT_LIST = ".report-files"
 _REPORT = ("report.html", "summary.md", "summary.tex", "figures")
 
 
@@ -175,7 +175,7 @@ def _clear_runs(folder: Path) -> None:
 
 
 def _clear_report(folder: Path) -> None:
-    listing = folder / _REPORT_LIST
+    listing = folder / REPORT_LIST
     names = listing.read_text("utf-8", "replace").splitlines() if listing.is_file() else []
     # The list may have come with someone else's folder, so it is held to the report's places.
     for path in (folder / name for name in names):

@@ -34,12 +34,11 @@ def run_locally(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
     """Do the jobs with at most `cores` busy at once, each from its `latest` checkpoint."""
     with threadpool_limits(1, user_api="blas"):
         waiting = deque(jobs)
-        # A worker of someone else's pool may not start processes.
-        if cores == 1 or len(jobs) == 1 or multiprocessing.current_process().daemon:
+        # A daemon, such as a worker of someone else's pool, may not start processes.
+        if cores == 1 or len(jobs) <= 1 or multiprocessing.current_process().daemon:
             yield from _here(waiting, cores, latest, lambda share: False)
         elif _can_fork():
-            # One round here loads or compiles the kernels, once for all the workers.
-            yield from _here(waiting, 1, latest, lambda share: True)
+            _warm_up(jobs[0])
         else:
             yield from _here(waiting, cores, latest, _Pace(len(jobs)).is_slow)
         if waiting:
@@ -69,6 +68,12 @@ def deaf_children() -> Iterator[None]:
 def _can_fork() -> bool:
     """Frameworks' threads and CUDA do not survive a fork, and only on Linux is it safe at all."""
     return sys.platform == "linux" and sys.modules.keys().isdisjoint(("torch", "jax", "tensorflow"))
+
+
+def _warm_up(job: Job) -> None:
+    """A run of one round, thrown away, loads or compiles the kernels once for all the workers."""
+    for _ in events_of(replace(job, scenario=job.scenario.model_copy(update={"rounds": 1}))):
+        pass
 
 
 def _here(
