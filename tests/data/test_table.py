@@ -199,6 +199,26 @@ def test_a_spreadsheets_csv_reads_the_same(tmp_path):
     assert_same(*(table(path, model="lms", client="c") for path in (clean, saved)))
 
 
+def test_numbers_grouped_by_spaces_are_features_too(tmp_path):
+    (file := tmp_path / "t.csv").write_text("p;t;y\n1 023,5;1;a\n1 011;2;b\n")
+    x = table(file, clients=1, scale="none", test_fraction=0).splits["train"].x
+    assert x.tolist() == [[1023.5, 1], [1011, 2]]
+
+
+def test_names_that_look_alike_are_pointed_out(tmp_path):
+    file = write_csv(tmp_path / "t.csv", c=["North", "NORTH."], a=[1, 2], y=["a", "A"])
+    notes = table(file, client="c", test_fraction=0).notes
+    assert [note for note in notes if "alike" in note] == [
+        "t.csv: 'North' and 'NORTH.' in 'c' look alike, but are kept apart."
+    ]
+
+
+def test_lists_past_the_limit_are_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("hetersim.data.dataset.MAX_DATA_BYTES", 1000)
+    with pytest.raises(InputError, match=r"column 'x': its lists would take .* over the limit"):
+        table(write(tmp_path / "t.parquet", x=[[0] * 100] * 2, y=[0, 1]))
+
+
 def test_public_sensor_data():
     keys = {"model": "lms", "features": ["PM10", "SO2", "NO2", "CO", "TEMP", "PRES"]}
     data = table(shared("data/sensors/beijing"), target="PM2.5", client="station", **keys)

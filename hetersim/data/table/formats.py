@@ -22,7 +22,7 @@ from hetersim.files.csv import read_csv
 from hetersim.files.source import plain_name, read_bytes
 from hetersim.scenario.schema.data import Table
 
-_PLAIN_NUMBER = r"^[+-]?\d*[.,]?\d+([eE][+-]?\d+)?$"
+_NUMBER = r"^[+−-]?(\d*[.,]?\d+([eE][+-]?\d+)?|\d{1,3}([\pZ'’]\d{3})+([.,]\d+)?)$"
 _ROWS_TRIED = 10_000
 _IMAGES_AT_ONCE = 256
 
@@ -54,13 +54,13 @@ class CsvSheet(Sheet):
     def holds(self, column: str) -> Holds:
         if self._table.is_numeric(column):
             return "numbers"
-        # It may still be numbers that start late, or that the user's own markers outnumber.
+        # It may still be numbers: grouped by spaces, starting late, or outnumbered by markers.
         cells, markers = self._table.cells(column), set(self.missing)
         for start in range(0, len(cells), _ROWS_TRIED):
             part = cells[start : start + _ROWS_TRIED]
             present = ~is_missing(part) & ~np.array([cell in markers for cell in part.to_pylist()])
             if present.any():
-                return "numbers" if matches(part, _PLAIN_NUMBER)[present].all() else "text"
+                return "numbers" if matches(part, _NUMBER)[present].all() else "text"
         return "nothing"
 
     def numbers(self, column: str) -> Array:
@@ -89,12 +89,12 @@ class ParquetSheet(TypedSheet):
 
     def holds(self, column: str) -> Holds:
         kind = self._schema.field(self.find(column)).type
-        while hasattr(kind, "value_type") or hasattr(kind, "storage_type"):
-            kind = getattr(kind, "value_type", None) or kind.storage_type
         if pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
-            return "images"
+            kind = kind.field("bytes").type
         if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
             return "images"
+        while hasattr(kind, "value_type") or hasattr(kind, "storage_type"):
+            kind = getattr(kind, "value_type", None) or kind.storage_type
         numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         if pa.types.is_boolean(kind) or any(test(kind) for test in numeric):
             return "numbers"
@@ -131,8 +131,12 @@ class ParquetSheet(TypedSheet):
                     return
 
     def _cells(self, column: str) -> Any:
+        name = self.find(column)
         with self._opened() as file:
-            cells = file.read([self.find(column)]).column(0)
+            if pa.types.is_nested(self._schema.field(name).type):
+                size = 8 * _count_values(file.metadata, name)
+                hold_to_limit(size, f"{self.path}, column {name!r}: its lists", "Use fewer rows.")
+            cells = file.read([name]).column(0)
         if pa.types.is_string(cells.type):  # One array of these holds only 2 GiB.
             cells = cells.cast(pa.large_string())
         return cells.combine_chunks()
@@ -196,6 +200,14 @@ class NpzSheet(TypedSheet):
 
     def values(self, column: str) -> Array:
         return self._arrays[self.find(column)]
+
+
+def _count_values(metadata: Any, column: str) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(leaf) for group in groups for leaf in range(group.num_columns))
+    return sum(
+        chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith(f"{column}.")
+    )
 
 
 def _read_npz(path: Path) -> dict[str, Array]:

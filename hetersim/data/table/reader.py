@@ -31,7 +31,7 @@ def read_table(table: Columns, data: Table, needs: Needs) -> Corpus:
 
 def _numbers(reading: Reading, inputs: list[str]) -> Corpus:
     data, needs = reading.data, reading.needs
-    fix = "Remove it from data.features. A text model needs it alone there, and data.text."
+    fix = "Remove it from data.features. To learn from text, list it alone and set data.text."
     columns = {name: reading.numbers(name, fix) for name in inputs}
     rows, y = reading.rows_and_targets()
     if not (data.image_shape or needs.image):  # Pixels may well be constant.

@@ -1,5 +1,6 @@
 """Which of a table's rows are complete, who holds each, and their targets."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -96,12 +97,22 @@ class Reading:
             column = self.table.find(self.data.client)
             codes, names = self.table.labels(column)
             self._absent[column] = targets.absent_texts(names, self.data.missing)[codes]
+            self._note_lookalikes(column, names)
             return codes, names
         if self.data.partition == "files":
             lexicon = Lexicon()
             codes = lexicon.ids(plain_name(sheet.path).stem for sheet in self.table.sheets)
             return codes.repeat(np.diff(self.table.offsets)), list(lexicon)
         return None
+
+    def _note_lookalikes(self, column: str, texts: Sequence[str]) -> None:
+        """Point out the first two names that differ only in case, width or a full stop."""
+        seen: dict[str, str] = {}
+        for text in texts:
+            plain = unicodedata.normalize("NFKC", text).casefold().rstrip(". ")
+            if len(plain) > 1 and (first := seen.setdefault(plain, text)) != text:
+                self.note(f"{first!r} and {text!r} in {column!r} look alike, but are kept apart.")
+                return
 
     def _quantities(self) -> tuple[Ints, Array]:
         y = self.numbers(self.target, 'Choose a numeric target, or model.kind = "logistic".')
@@ -116,6 +127,7 @@ class Reading:
     def _labels(self) -> tuple[Ints, Array]:
         codes, texts = self.table.labels(self.target)
         self._absent[self.target] = targets.absent_labels(texts, self.data.missing)[codes]
+        self._note_lookalikes(self.target, texts)
         rows = self.complete_rows()
         y, order = targets.numbered_labels(
             self.table, self.target, codes, texts, rows, self.needs.classes

@@ -74,7 +74,8 @@ class TypedSheet(Sheet):
         values = self.values(column)
         markers = [marker for marker in self.missing if not isinstance(marker, str)]
         if values.dtype.kind == "f":
-            markers = list(np.array(markers, values.dtype))
+            with np.errstate(over="ignore"):  # As the file rounded them: −99.9 in float32.
+                markers = list(np.array(markers, values.dtype))
         return np.where(np.isin(values, markers), np.nan, values) if markers else values
 
     def texts(self, column: str) -> list[str]:
