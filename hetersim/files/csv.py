@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetersim.arrays import Array, Bools, Floats, Ints
@@ -19,7 +20,7 @@ from hetersim.files import cells as parse
 from hetersim.files.cells import CellError, Cells, from_numpy, to_numpy
 from hetersim.files.layout import Layout, bare_layout, find_layout, fold, with_tabs
 from hetersim.files.rows import numbered_rows, split_columns
-from hetersim.files.source import read_text
+from hetersim.files.source import MAX_BYTES, read_bytes, read_text
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 _SHOWN = 60
@@ -44,6 +45,24 @@ def read_bare(path: Path, columns: Sequence[str]) -> "CsvTable":
         problem = "holds no rows of numbers" if text.strip() else "is empty"
         raise InputError(f"{path}: the file {problem}. Give {' and '.join(columns)} on each line.")
     return CsvTable(path, layout, text[layout.start :].encode())
+
+
+def read_parquet(path: Path) -> "CsvTable":
+    """Read a Parquet file of numbers and text as if it were CSV. Its rows count as lines."""
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    stream = pa.BufferOutputStream()
+    try:
+        with pyarrow.parquet.ParquetFile(pa.BufferReader(read_bytes(path))) as file:
+            names = [field.name for field in file.schema_arrow if not field.type.num_fields]
+            if file.metadata.num_rows * len(names) > MAX_BYTES // 8:
+                raise InputError(f"{path}: it holds too many rows to read. Use fewer.")
+            table = file.read(names, use_threads=False)
+        pyarrow.csv.write_csv(table, stream, pyarrow.csv.WriteOptions(include_header=False))
+    except (OSError, pa.ArrowException):
+        raise InputError(f"{path}: not a whole Parquet file. Save it again.") from None
+    return CsvTable(path, Layout(",", names, 0, 0), stream.getvalue().to_pybytes())
 
 
 class CsvTable:

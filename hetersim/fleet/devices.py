@@ -21,3 +21,5 @@ class DeviceTable:
     failure_rate: Floats | None = None
     notes: tuple[str, ...] = ()
     """What users should be told once, such as what was skipped."""
+    partial: bool = False
+    """Whether these are a sample of the fleet, as the devices in a log are."""

@@ -73,7 +73,8 @@ def from_table(
         np.bincount(class_of, kinds["rate"][:, COMPUTE]) / np.bincount(class_of), kind="stable"
     )
     kinds["device_class"] = np.argsort(slowest_first)[class_of]
-    rows, device_names, notes = _join(table.names, clients, names, path)
+    joined = _join_sample(table.names, clients, names, path) if table.partial else None
+    rows, device_names, notes = joined or _join(table.names, clients, names, path)
     ordered = tuple(classes[index] for index in slowest_first)
     return Population(ordered, kinds, device_names, rows, None, has_rates, table.notes + notes)
 
@@ -105,6 +106,19 @@ def _give(kinds: Array, stage: int, mean: Floats | None, sd: Floats | None) -> N
     given = ~np.isnan(mean)
     kinds["rate"][given, stage] = (1 / (mean * SECOND_US) if stage == COMPUTE else mean)[given]
     kinds["cv"][given, stage] = 0 if sd is None else np.nan_to_num(sd / mean)[given]
+
+
+def _join_sample(
+    devices: Array, clients: int, names: Array | None, path: str
+) -> tuple[Array, Array | None, tuple[str, ...]] | None:
+    """Clients that a log names get their own rows, and the others copy its rows in turn."""
+    rows = match_names(names, clients, devices)
+    unlogged = np.flatnonzero(rows < 0)
+    if len(unlogged) == clients:
+        return None
+    rows[unlogged] = np.arange(len(unlogged)) % len(devices)
+    note = f"{path}: {len(unlogged):,} of {clients:,} clients are not in it, and copy its devices."
+    return rows.astype(np.int32), names, (note,) if len(unlogged) else ()
 
 
 def _join(

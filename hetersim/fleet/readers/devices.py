@@ -1,5 +1,7 @@
 """Devices one by one: from our CSV, from FedScale's measurements or from a log of tasks."""
 
+from typing import Any
+
 import numpy as np
 
 from hetersim.arrays import Floats
@@ -50,7 +52,7 @@ def _csv(file: DeviceFile) -> DeviceTable:
     given = [column for column in FIGURES if any(column in sheet for sheet in sheets)]
     for column in given:
         sheets[0].theirs(_NEEDS.get(column, column))
-    figures = {
+    figures: dict[str, Any] = {
         column: np.concatenate([_figures(sheet, column) for sheet in sheets]) for column in given
     }
     classes = np.full(len(names), _ORDINARY, object)

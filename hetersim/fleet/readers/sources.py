@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hetersim.files.source import files_in, plain_name
+from hetersim.fleet.logs.saved import is_results_folder, saved_tasks
 from hetersim.scenario.schema.fleet import DeviceFile, TraceFile
 
 
@@ -12,6 +13,8 @@ def files_of(section: DeviceFile | TraceFile) -> list[Path]:
     if getattr(section, "format", None) == "mahimahi" and path.is_file() and direction(path):
         pair = (file for file in files_in(path.parent) if direction(file))
         return [file for file in pair if trace_name(file) == trace_name(path)]
+    if isinstance(section, DeviceFile) and section.format == "task-log" and is_results_folder(path):
+        return saved_tasks(section)
     return files_in(path)
 
 

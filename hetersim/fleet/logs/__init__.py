@@ -1,0 +1,1 @@
+"""A fleet rebuilt from a log of its tasks."""
