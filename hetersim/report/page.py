@@ -130,10 +130,8 @@ def _plans(view: View, target: float | None) -> dict[str, Plan]:
         "Learning" if learns else "Progress": {
             f"curves-by-{x.partition('_')[0]}": partial(figures.curves, view, x) for x in costs
         },
-        "Cost": {
-            "cost-to-target": partial(figures.cost_to_target, view, target),
-            "adc-energy": partial(figures.adc_energy, view),
-        },
+        "Reaching a target": {"cost-to-target": partial(figures.cost_to_target, view, target)},
+        "Sensing": {"adc-energy": partial(figures.adc_energy, view)},
         "Clients": {
             "client-spread": partial(figures.client_spread, view),
             "device-errors": partial(figures.device_errors, view),

@@ -147,7 +147,7 @@ def cost_to_target(view: View, accuracy: float | None = None) -> Sheet:
         f"What is spent before the first evaluation that reaches {100 * target:g}% accuracy{why}. "
         f"A bar needs every seed to get there.{view.scope}"
     )
-    sheet = Sheet(3, caption, rows=view.rows)
+    sheet = Sheet(3, caption, rows=view.rows, titles=[f"To {100 * target:g}% accuracy"] * 3)
     for panel, cost in zip(sheet.panels, ("time_s", "bytes", "energy_j"), strict=True):
         estimates = [
             estimate([] if reason else [costs[cost] for costs in seeds])

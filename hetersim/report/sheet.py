@@ -51,7 +51,7 @@ class Sheet(Figure):
         *,
         rows: Sequence[str] = (),
         titles: Sequence[str] = (),
-        left: float = 0.78,
+        left: float = 0.74,
         right: float = 0.2,
         height: float = 0.0,
     ) -> None:
@@ -89,9 +89,9 @@ class Sheet(Figure):
         span = self._tile[0] - left - right
         box = ((x + left) / width, 1 - (y + top + body) / height, span / width, body / height)
         panel = self.add_axes(box)
-        panel.xaxis.set_label_coords(0.5, -0.28 / body)
-        panel.yaxis.set_label_coords((0.24 - left) / span, 0.5)
-        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_label_coords(0.5, -0.26 / body)
+        panel.yaxis.set_label_coords((0.22 - left) / span, 0.5)
+        panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         return panel
 

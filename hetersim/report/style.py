@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import matplotlib.style
 import seaborn as sns
-from matplotlib import font_manager
+
+from hetersim.report.fonts import families
 
 INK = "#22272e"
 MUTED = "#5f6973"
@@ -31,7 +32,6 @@ OUTCOME_COLOURS = {
 
 _DASHES = ((), (4, 1.5), (1.2, 1.2), (6, 1.5, 1.2, 1.5))
 _MARKERS = "osD^vPX*"
-_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS")
 
 
 class Look(NamedTuple):
@@ -55,18 +55,16 @@ LOOKS = tuple(
 @contextmanager
 def styled() -> Iterator[None]:
     """Build, draw and save figures inside this. Dollar signs in names stay text."""
-    with mpl.rc_context(), warnings.catch_warnings():
+    with mpl.rc_context(_settings()), warnings.catch_warnings():
         # The page writes legends as text, so a script that no font here has is still readable.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        mpl.rcParams.update({k: v for k, v in _settings().items() if mpl.rcParams[k] != v})
         yield
 
 
 @cache
 def _settings() -> dict[Any, Any]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
     ours = {
-        "font.family": ["DejaVu Sans", *[name for name in _WIDE_FONTS if name in installed][:1]],
+        "font.family": families(),
         "font.size": FONT_SIZE,
         "text.parse_math": False,
         "text.color": INK,
@@ -81,6 +79,8 @@ def _settings() -> dict[Any, Any]:
         "axes.titley": 1.0,
         "axes.formatter.useoffset": False,
         "grid.color": "#e8eaed",
+        "xtick.major.size": 1,
+        "ytick.major.size": 1,
         "xtick.color": MUTED,
         "ytick.color": MUTED,
         "xtick.labelsize": FONT_SIZE - 0.5,

@@ -16,7 +16,7 @@ from hetersim.results.run import Run
 _DEADLINE = Look(INK, (3, 2))
 _PANELS = 3
 _TASKS = 100
-_EARLY_ROUNDS = 1000
+_EARLY_ROUNDS = 200
 _COLUMNS = ("round", "device_class", "start_s", "end_s", "download_s", "upload_s", "outcome")
 
 
@@ -27,7 +27,7 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
     chosen = [*first, *(each for each in view.series if each not in first)][:_PANELS]
     series = [each for each in view.series if each in chosen]
     number = round_number or _typical([each.group.runs[0] for each in series])
-    rounds = [(each, _rows(each.group.runs[0], "tasks", _COLUMNS, number)) for each in series]
+    rounds = [(each, _tasks(each.group.runs[0], number)) for each in series]
     rounds = [(each, tasks) for each, tasks in rounds if tasks]
     require(view, rounds, f"tasks in round {number}" if round_number else "tasks")
     deadlines = [_deadline(each, number) for each, _ in rounds]
@@ -38,7 +38,7 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
     keys = outcome_keys([outcome for outcome in OUTCOME_COLOURS if outcome in seen])
     caption = (
         f"Round {number} under seed {rounds[0][0].group.runs[0].label.seed}. Each bar is a task, "
-        f"and its pale ends are the download and the upload.{view.scope}"
+        f"and any pale ends are its download and upload.{view.scope}"
     )
     titles = [each.name for each, _ in rounds]
     sheet = Sheet(
@@ -52,25 +52,29 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
     return sheet
 
 
+def _rounds(run: Run, count: int) -> dict[str, Array]:
+    """The first rounds."""
+    names = ("selected", "reported", "deadline_s")
+    table = run.table("rounds", names, count).slice(0, count)
+    return {name: table[name].to_numpy() if table.num_rows else np.empty(0) for name in names}
+
+
 def _typical(runs: list[Run]) -> int:
     """The early round that lost the median number of tasks, in the run that lost most."""
     best = (-1, 1)
     for run in runs:
-        table = run.table("rounds", ["round", "selected", "reported"]).slice(0, _EARLY_ROUNDS)
-        if table.num_rows:
-            number, selected, reported = (
-                table[name].to_numpy() for name in ("round", "selected", "reported")
-            )
-            lost = (selected - reported)[selected > 0]
-            if len(lost):
-                median = np.argsort(lost, kind="stable")[len(lost) // 2]
-                best = max(best, (int(lost.sum()), int(number[selected > 0][median])))
+        rounds = _rounds(run, _EARLY_ROUNDS)
+        busy = np.flatnonzero(rounds["selected"])
+        lost = (rounds["selected"] - rounds["reported"])[busy]
+        if len(busy):
+            median = busy[np.argsort(lost, kind="stable")[len(busy) // 2]]
+            best = max(best, (int(lost.sum()), int(median) + 1))
     return best[1]
 
 
-def _rows(run: Run, name: str, columns: tuple[str, ...], number: int) -> dict[str, Array]:
-    table = run.table(name, columns)
-    places = np.flatnonzero(table["round"].to_numpy() == number) if table.num_rows else []
+def _tasks(run: Run, number: int) -> dict[str, Array]:
+    table = run.table("tasks", _COLUMNS, int(_rounds(run, number)["selected"].sum()))
+    places = np.flatnonzero(table["round"].to_numpy() == number) if table.num_rows else np.empty(0)
     rows = table.take(places).to_pydict() if len(places) else {}
     return {column: np.array(values) for column, values in rows.items()}
 
@@ -78,8 +82,7 @@ def _rows(run: Run, name: str, columns: tuple[str, ...], number: int) -> dict[st
 def _deadline(series: Series, number: int) -> float:
     if series.group.settings.get("round.mode") == "buffered":
         return math.inf
-    rows = _rows(series.group.runs[0], "rounds", ("round", "deadline_s"), number)
-    return float(rows["deadline_s"][0])
+    return float(_rounds(series.group.runs[0], number)["deadline_s"][-1])
 
 
 def _draw(panel: Axes, tasks: dict[str, Array]) -> None:

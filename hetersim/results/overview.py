@@ -61,24 +61,29 @@ class Overview:
 
     def means(self, metrics: Sequence[str] = _SHOWN, limit: int | None = None) -> Table:
         """Each group's mean of those of `metrics` that exist."""
-        groups = self.groups[:limit]
-        units = self._units(metrics)
-        rows = [
-            (_names(group), [_mean(group, name, unit) for name, unit in units.items()])
-            for group in groups
+        groups, units = self.groups[:limit], self._units(metrics)
+        columns = [
+            _entries([group.estimate(name) if group.finished else None for group in groups], unit)
+            for name, unit in units.items()
         ]
+        rows = [(_names(group), [c[row] for c in columns]) for row, group in enumerate(groups)]
         return Table(self._labels(), _headings(units), rows, len(self.groups) - len(groups))
 
     def differences(self, metrics: Sequence[str] = _COMPARED, limit: int | None = None) -> Table:
         """Each comparison's paired difference in those of `metrics` that exist."""
         pairs = self.pairs[:limit]
         units = {name: unit.for_differences() for name, unit in self._units(metrics).items()}
-        rows = [
-            (
-                _names(group, other.variant),
-                [_difference(group, other, name, unit) for name, unit in units.items()],
+        columns = [
+            _entries(
+                [a.against(b, name) if a.finished and b.finished else None for a, b in pairs],
+                unit,
+                METRICS[name].better,
             )
-            for group, other in pairs
+            for name, unit in units.items()
+        ]
+        rows = [
+            (_names(group, other.variant), [column[row] for column in columns])
+            for row, (group, other) in enumerate(pairs)
         ]
         return Table(self._labels("Against"), _headings(units), rows, len(self.pairs) - len(pairs))
 
@@ -105,24 +110,22 @@ def _headings(units: dict[str, Unit]) -> list[str]:
     return [METRICS[name].title(unit) for name, unit in units.items()]
 
 
-def _mean(group: Group, metric: str, unit: Unit) -> Entry:
-    return _entry(group.estimate(metric), unit) if group.finished else Entry("diverged")
+def _entries(
+    estimates: Sequence[Estimate | None], unit: Unit, better: int | None = None
+) -> list[Entry]:
+    """A column, in which None stands for a diverged group. Differences say which way is `better`."""
+    widest = max(
+        (e for e in estimates if e and e.seeds > 1), key=lambda e: e.half_width, default=None
+    )
+    extra = min(unit.extra_decimals(widest), 1) if widest else 0
 
+    def entry(each: Estimate) -> Entry:
+        value = unit.number(each.mean, extra, signed=better is not None)
+        margin = unit.number(each.half_width, extra) if each.seeds > 1 else ""
+        way = int(math.copysign(1, each.mean)) if each.excludes_zero else 0
+        return Entry(value, margin, way * (better or 0))
 
-def _difference(group: Group, other: Group, metric: str, unit: Unit) -> Entry:
-    if not (group.finished and other.finished):
-        return Entry("diverged")
-    difference = group.against(other, metric)
-    way = int(math.copysign(1, difference.mean)) if difference.excludes_zero else 0
-    return _entry(difference, unit, signed=True)._replace(verdict=way * METRICS[metric].better)
-
-
-def _entry(estimate: Estimate, unit: Unit, signed: bool = False) -> Entry:
-    if not estimate.seeds:
-        return Entry("n/a")
-    extra = min(unit.extra_decimals(estimate), 1)
-    margin = unit.number(estimate.half_width, extra) if estimate.seeds > 1 else ""
-    return Entry(unit.number(estimate.mean, extra, signed), margin)
+    return [entry(e) if e and e.seeds else Entry("n/a" if e else "diverged") for e in estimates]
 
 
 def html_table(table: Table) -> str:

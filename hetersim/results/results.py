@@ -153,9 +153,13 @@ class Results:
         return tuple(dict.fromkeys(note for run in self.runs for note in run.digest.notes))
 
     @cached_property
-    def assumptions(self) -> tuple[str, ...]:
-        """The assumed and estimated figures that were in force in any run."""
-        return tuple(dict.fromkeys(text for run in self.runs for text in run.digest.assumptions))
+    def assumptions(self) -> dict[str, list[str]]:
+        """Each assumed or estimated figure, and the variants in which it was in force."""
+        found: dict[str, dict[str, None]] = {}
+        for run in self.runs:
+            for sentence in run.digest.assumptions:
+                found.setdefault(sentence, {})[run.label.variant] = None
+        return {sentence: list(variants) for sentence, variants in found.items()}
 
     @property
     def overview(self) -> Overview:

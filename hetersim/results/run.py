@@ -52,5 +52,10 @@ class Run(Protocol):
     def settings(self) -> dict[str, Any]:
         """The resolved scenario, as nested plain data."""
 
-    def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """One of `TABLES`, with those of `columns` that it has. It may have no columns at all."""
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, rows: int | None = None
+    ) -> pa.Table:
+        """One of `TABLES`, with those of `columns` that it has. It may have no columns at all.
+
+        With `rows`, it may end anywhere after that many.
+        """
