@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hetersim.arrays import Array
 from hetersim.learning.neural.building import tensors_of
 from hetersim.learning.neural.cohort import Cohort
+from hetersim.learning.neural.layers.memory import keep_freed_memory
 from hetersim.learning.neural.replica import Replica
 from hetersim.learning.neural.state import CPU, borrowed
 from hetersim.learning.neural.traits import Traits
@@ -73,6 +74,7 @@ class Crew:
     """Workers that take items from one queue. They are hired when first needed."""
 
     def __init__(self, hire: Hire, threads: int) -> None:
+        keep_freed_memory()
         self._hire, self._threads, self._workers = hire, threads, [hire()]
         self._pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
 

@@ -14,7 +14,7 @@ from hetersim.learning.learner import Params
 from hetersim.learning.neural import rounding
 from hetersim.learning.neural.building import tensors_of
 from hetersim.learning.neural.layers.dense import Factors
-from hetersim.learning.neural.layers.products import aligned
+from hetersim.learning.neural.layers.memory import aligned
 from hetersim.learning.neural.layers.tuning import tune
 from hetersim.learning.neural.samples import mean_loss
 from hetersim.learning.neural.traits import Traits
@@ -81,15 +81,16 @@ class Replica(Worker):
         self.module.train()
         with self._computing_at(FLOAT_BITS):
             gradients = {n: g.to_dense() for n, g in self._gradients(x, y, 0, 0).items()}
-        for weight, deltas, inputs in self.pending:
-            name = self.names[weight]
-            gradients[name] = torch.from_numpy(deltas @ inputs) + gradients.get(name, 0)
+        for factors in self.pending:
+            name, whole = self.names[factors.weight], torch.zeros_like(factors.weight)
+            factors.add_to(whole.numpy(), 1)
+            gradients[name] = whole + gradients.get(name, 0)
         return gradients
 
     def _room(self, like: Tensor) -> Tensor:
-        """Memory from NumPy, which asks for huge pages. Kernels are stored as their images are."""
+        """An empty tensor. A convolution's weights are stored in the order of its images."""
         order = (0, 2, 3, 1) if like.ndim == 4 and self.traits.channels_last else range(like.ndim)
-        array = aligned(tuple(like.shape[axis] for axis in order), like.detach().numpy().dtype)
+        array = aligned(like.detach().numpy(), *(like.shape[axis] for axis in order))
         return torch.from_numpy(array.transpose(np.argsort(order)))
 
     def _receive(self, params: Params, job: Jobs | None) -> None:

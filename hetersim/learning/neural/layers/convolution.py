@@ -1,6 +1,6 @@
-"""A 2-D convolution for small batches, whose backward pass skips zeros.
+"""A 2-D convolution for small batches, by Winograd's method or by patches.
 
-After 2×2 max pooling at least three quarters of the output's gradient is zero.
+After 2×2 max pooling at least three quarters of the output's gradient is zero, and is skipped.
 """
 
 from typing import Any
@@ -10,32 +10,35 @@ import torch
 from torch import Tensor, nn
 
 from hetersim.arrays import Array
-from hetersim.learning.neural.layers import patches
-from hetersim.learning.neural.layers.patches import Patches, patches_of
-from hetersim.learning.neural.layers.products import aligned, aligned_copy, fills_panels, packed
+from hetersim.learning.neural.layers import patches, winograd
+from hetersim.learning.neural.layers.memory import (
+    aligned,
+    aligned_copy,
+    aligned_zeros,
+    fills_panels,
+    images_of,
+    packed,
+    pixels_of,
+)
+from hetersim.learning.neural.layers.patches import patches_of
+
+Padding = tuple[int, ...]
+Gradients = tuple[Array | None, Array, Array]
+"""Of the pixels, the weights and the bias."""
 
 _MOST_WEIGHTS = 1 << 17
-"""Each image reads every weight, so they must stay in cache."""
+"""A few pixels at a time meet every weight, so the weights must stay in cache."""
 _SPARSE_SHARE = 0.3
-
-
-def pixels_of(images: Tensor) -> Array:
-    """Samples × height × width × channels, with no copy if the memory is in that order."""
-    return images.permute(0, 2, 3, 1).contiguous().numpy()
-
-
-def images_of(pixels: Array) -> Tensor:
-    return torch.from_numpy(pixels.transpose(0, 3, 1, 2))
 
 
 def suits(layer: nn.Conv2d) -> bool:
     plain = layer.stride == layer.dilation == (1, 1) and layer.groups == 1
     padded = layer.padding_mode == "zeros" and _padding(layer) is not None
-    whole = fills_panels(layer.out_channels, layer.weight.itemsize)
+    whole = fills_panels(layer.out_channels, layer.weight)
     return plain and padded and whole and layer.weight.numel() <= _MOST_WEIGHTS
 
 
-def _padding(layer: nn.Conv2d) -> tuple[int, ...] | None:
+def _padding(layer: nn.Conv2d) -> Padding | None:
     """The zeros on each side, if both sides have as many and fewer than the kernel spans."""
     left, right, top, bottom = layer._reversed_padding_repeated_twice
     even = left == right < layer.kernel_size[1] and top == bottom < layer.kernel_size[0]
@@ -43,57 +46,62 @@ def _padding(layer: nn.Conv2d) -> tuple[int, ...] | None:
 
 
 def forward(layer: nn.Conv2d, input: Tensor) -> Tensor:
-    weight = layer.weight
-    fits = input.ndim == 4 and input.shape[1] == layer.in_channels and input.dtype == weight.dtype
+    weight, bias = layer.weight, layer.bias
+    fits = input.ndim == 4 and input.shape[1] == weight.shape[1] and input.dtype == weight.dtype
     fits = fits and len(input) > 0 and min(input.shape[2:]) >= max(layer.kernel_size)
-    if not fits or (input.requires_grad and not fills_panels(layer.in_channels, weight.itemsize)):
+    wide = fills_panels(weight.shape[1], weight)
+    if not fits or (input.requires_grad and not wide):
         return nn.Conv2d.forward(layer, input)
-    bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias
-    return _Convolution.apply(input, weight, bias, _padding(layer))  # type: ignore[no-any-return,no-untyped-call]
+    method = _ByTiles if wide and layer.kernel_size == (3, 3) else _ByPatches
+    bias = weight.new_zeros(len(weight)) if bias is None else bias
+    return method.apply(input, weight, bias, _padding(layer))  # type: ignore[no-any-return,no-untyped-call]
+
+
+def _returned(of_x: Array | None, of_weights: Array, of_bias: Array) -> tuple[Tensor | None, ...]:
+    of_images = None if of_x is None else images_of(of_x)
+    return of_images, torch.from_numpy(of_weights), torch.from_numpy(of_bias), None
 
 
 def _rows(pixels: Array) -> Array:
     return pixels.reshape(*pixels.shape[:2], -1)
 
 
-def _convolved(pixels: Array, weights: Array, bias: Array, padding: tuple[int, ...]) -> Array:
+def _convolved(pixels: Array, weights: Array, bias: Array, padding: Padding) -> Array:
     """`weights` is height × width × channels in × channels out."""
     where = patches_of(pixels.shape[1:], weights.shape[:2], padding)
-    out = aligned((len(pixels), len(where.corners), len(bias)), pixels.dtype)
-    patches.convolve(_rows(pixels), where, packed(weights), bias[None], out)
+    out = aligned(pixels, len(pixels), len(where.corners), len(bias))
+    patches.convolve(_rows(pixels), where, packed(weights), bias, out)
     return out.reshape(len(pixels), *where.out_shape, -1)
 
 
-def _dense_input_gradient(deltas: Array, weights: Array, padding: tuple[int, ...]) -> Array:
-    """δ convolved with the kernel turned round."""
+def _dense_gradients(
+    x: Array, weights: Array, padding: Padding, deltas: Array, of_x: bool
+) -> Gradients:
+    outputs, inputs, height, width = weights.shape
+    where = patches_of(x.shape[1:], (height, width), padding)
+    total = aligned_zeros(x, len(where.taps) + 1, outputs)
+    patches.add_weight_gradient(_rows(x), where, deltas.reshape(len(x), -1, outputs), total)
+    of_weights = total[:-1].reshape(height, width, inputs, outputs).transpose(3, 2, 0, 1)
+    if not of_x:
+        return None, of_weights, total[-1]
     turned = weights.transpose(2, 3, 0, 1)[::-1, ::-1]
-    margins = (turned.shape[0] - 1 - padding[0], turned.shape[1] - 1 - padding[1])
-    return _convolved(deltas, turned, np.zeros(turned.shape[3], deltas.dtype), margins)
+    margins = height - 1 - padding[0], width - 1 - padding[1]
+    return _convolved(deltas, turned, np.zeros(inputs, x.dtype), margins), of_weights, total[-1]
 
 
-def _dense_weight_gradient(x: Array, where: Patches, deltas: Array, weights: Array) -> Array:
-    total = np.zeros((len(where.taps), len(weights)), x.dtype)
-    patches.add_weight_gradient(_rows(x), where, deltas, total)
-    return total.reshape(*weights.shape[2:], -1, len(weights)).transpose(3, 2, 0, 1)
-
-
-def _sparse_gradients(
-    x: Array, where: Patches, deltas: Array, weights: Array
-) -> tuple[Array, Array]:
+def _sparse_gradients(x: Array, weights: Array, padding: Padding, deltas: Array) -> Gradients:
+    where = patches_of(x.shape[1:], weights.shape[2:], padding)
     filters = aligned_copy(weights.transpose(0, 2, 3, 1))
-    flat = filters.reshape(len(filters), -1)
-    total, frames = aligned(flat.shape, x.dtype), aligned((len(x), *where.frame_shape), x.dtype)
-    total[:] = frames[:] = 0
+    flat, deltas = filters.reshape(len(filters), -1), deltas.reshape(len(x), -1, len(filters))
+    total, frames = aligned_zeros(x, *flat.shape), aligned_zeros(x, len(x), *where.frame_shape)
     patches.add_sparse_gradients(_rows(x), where, deltas, flat, total, frames)
-    inside = frames[:, where.top :, where.left :][:, : x.shape[1], : x[0, 0].size]
-    return inside.reshape(x.shape), total.reshape(filters.shape).transpose(0, 3, 1, 2)
+    of_x = frames[:, where.top :, where.left :][:, : x.shape[1], : x[0, 0].size].reshape(x.shape)
+    return of_x, total.reshape(filters.shape).transpose(0, 3, 1, 2), deltas.sum(0).sum(0)
 
 
-class _Convolution(torch.autograd.Function):
+class _ByPatches(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, padding: tuple[int, ...]
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, padding: Padding) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.padding = padding
         weights = weight.numpy().transpose(2, 3, 1, 0)
@@ -101,24 +109,71 @@ class _Convolution(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
-        x, weights = pixels_of(ctx.saved_tensors[0]), ctx.saved_tensors[1].numpy()
-        where = patches_of(x.shape[1:], weights.shape[2:], ctx.padding)
-        image = pixels_of(delta)
-        deltas = image.reshape(len(x), -1, len(weights))
-        by_column = np.zeros(image[0, 0].size, x.dtype)
-        filled = patches.add_sums(image.reshape(-1, len(by_column)), by_column) / image.size
-        of_bias = torch.from_numpy(by_column.reshape(-1, len(weights)).sum(0))
-        of_x = None
-        if ctx.needs_input_grad[0] and filled < _SPARSE_SHARE:
-            of_x, of_weights = _sparse_gradients(x, where, deltas, weights)
-        else:
-            of_weights = _dense_weight_gradient(x, where, deltas, weights)
-            if ctx.needs_input_grad[0]:
-                of_x = _dense_input_gradient(image, weights, ctx.padding)
-        return (
-            of_x if of_x is None else images_of(of_x),
-            torch.from_numpy(of_weights),
-            of_bias,
-            None,
+    def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        deltas, of_x = pixels_of(delta), ctx.needs_input_grad[0]
+        given = pixels_of(x), weight.numpy(), ctx.padding, deltas
+        if of_x and np.count_nonzero(deltas[0]) < _SPARSE_SHARE * deltas[0].size:
+            return _returned(*_sparse_gradients(*given))
+        return _returned(*_dense_gradients(*given, of_x))
+
+
+def _framed(pixels: Array, padding: Padding) -> tuple[Array, tuple[slice, ...]]:
+    """The pixels amid zeros, with more to make height and width even, and where they lie."""
+    (samples, height, width, channels), (top, left) = pixels.shape, padding
+    inside = np.s_[:, top : top + height, left : left + width]
+    shape = samples, height + height % 2 + 2 * top, width + width % 2 + 2 * left, channels
+    if shape == pixels.shape:
+        return np.ascontiguousarray(pixels), inside
+    frames = aligned(pixels, *shape)
+    frames[:, :top] = frames[:, top + height :] = frames[:, :, :left] = frames[
+        :, :, left + width :
+    ] = 0
+    frames[inside] = pixels
+    return frames, inside
+
+
+def _tiled(frames: Array, channels: int) -> tuple[Any, ...]:
+    """The tilings of the inputs and outputs, the outputs' shape, and room for their planes."""
+    samples, height, width, _ = frames.shape
+    shape = samples, height - 2, width - 2, channels
+    inputs = winograd.tiling(frames.shape, frames.dtype, of_inputs=True)
+    outputs = winograd.tiling(shape, frames.dtype, of_inputs=False)
+    room = [aligned(frames, 16, winograd.TILES, size) for size in (frames.shape[3], channels)]
+    return inputs, outputs, shape, room
+
+
+class _ByTiles(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, padding: Padding) -> Tensor:
+        frames, ctx.inside = _framed(x.numpy().transpose(0, 2, 3, 1), padding)
+        kernels = weight.numpy().transpose(2, 3, 1, 0)
+        u = aligned(frames, 16, *kernels.shape[2:])
+        np.matmul(
+            winograd.KERNEL_MAP.astype(u.dtype), kernels.reshape(9, -1), out=u.reshape(16, -1)
         )
+        bases = np.zeros_like(u[:, 0])
+        bases[winograd.CENTRE] = bias.numpy()
+        inputs, outputs, shape, room = _tiled(frames, len(weight))
+        y = aligned(frames, *shape)
+        winograd.convolve(frames.ravel(), inputs, u, bases, outputs, y.ravel(), *room)
+        ctx.save_for_backward(torch.from_numpy(frames), torch.from_numpy(u))
+        height, width = (
+            size + 2 * zeros - 2 for size, zeros in zip(x.shape[2:], padding, strict=True)
+        )
+        return images_of(np.ascontiguousarray(y[:, :height, :width]))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
+        frames, u = (saved.numpy() for saved in ctx.saved_tensors)
+        of_y, _ = _framed(delta.numpy().transpose(0, 2, 3, 1), (0, 0))
+        inputs, outputs, _, room = _tiled(frames, u.shape[2])
+        of_x, of_u, of_bias = (
+            aligned_zeros(u, *shape) for shape in (frames.shape, u.shape, u.shape[2:])
+        )
+        given = frames.ravel(), inputs, aligned_copy(u.swapaxes(1, 2)), outputs, of_y.ravel()
+        winograd.add_gradients(*given, *room, of_x.ravel(), of_u, of_bias)
+        of_kernels = winograd.KERNEL_MAP.T.astype(u.dtype) @ of_u.reshape(16, -1)
+        of_weights = of_kernels.reshape(3, 3, *u.shape[1:]).transpose(3, 2, 0, 1)
+        return _returned(of_x[ctx.inside], of_weights, of_bias)

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hetersim.arrays import Array
 from hetersim.learning.neural.layers import recurrence
-from hetersim.learning.neural.layers.products import aligned, fills_panels, packed
+from hetersim.learning.neural.layers.memory import aligned, aligned_copy, fills_panels, packed
+from hetersim.learning.neural.layers.products import add_product, by_entry, by_panel, Matrix
 
 State: TypeAlias = tuple[Tensor, Tensor]
 Sweep: TypeAlias = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor], State]
@@ -17,7 +19,7 @@ Sweep: TypeAlias = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor], St
 
 
 def suits(layer: nn.LSTM) -> bool:
-    return layer.proj_size == 0 and fills_panels(layer.hidden_size, layer.weight_hh_l0.itemsize)
+    return layer.proj_size == 0 and fills_panels(layer.hidden_size, layer.weight_hh_l0)
 
 
 def forward(layer: nn.LSTM, sweep: Sweep, input: Any, hx: State | None = None) -> Any:
@@ -70,33 +72,36 @@ def compiled(x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor) -
     return _Sweep.apply(x.contiguous(), w, u, b, h, c)  # type: ignore[no-any-return,no-untyped-call]
 
 
+def _product(left: Array, right: Matrix, base: Array) -> Array:
+    out = aligned(left, len(left), len(base))
+    add_product(by_entry(left), right, by_panel(out), base, 256, 16)
+    return out
+
+
 class _Sweep(torch.autograd.Function):
-    """Products over all steps at once go to NumPy's BLAS, which is fast on every make of CPU."""
+    """Only the products with U wait for the step before. The others take all steps at once."""
 
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor
     ) -> State:
-        steps, samples, units, dtype = len(x), *h.shape, b.numpy().dtype
-        gates = aligned((steps, samples, 4 * units), dtype)
-        np.matmul(x.flatten(0, 1).numpy(), w.numpy().T, out=gates.reshape(-1, 4 * units))
-        gates += b.numpy()
-        hidden, cells, squashed = aligned((3, steps + 1, samples, units), dtype)
+        steps, samples, units = len(x), *h.shape
+        gates = _product(x.flatten(0, 1).numpy(), packed(w.numpy().T), b.numpy())
+        gates = gates.reshape(steps, samples, -1)
+        hidden, cells, squashed = aligned(gates, 3, steps + 1, samples, units)
         hidden[0], cells[0] = h.numpy(), c.numpy()
-        ctx.states = gates, cells, squashed[1:]
-        fraction = recurrence.tanh_fraction(dtype)
+        fraction = recurrence.tanh_fraction(gates.dtype)
         recurrence.run_forward(gates, packed(u.numpy().T), hidden, cells, squashed[1:], fraction)
-        ctx.save_for_backward(x, w, u, torch.from_numpy(hidden))
+        ctx.save_for_backward(x, w, u, *map(torch.from_numpy, (gates, hidden, cells, squashed[1:])))
         return torch.from_numpy(hidden[1:].copy()), torch.from_numpy(cells[-1].copy())
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, of_outputs: Tensor, of_last_cell: Tensor) -> tuple[Tensor, ...]:
-        x, w, u, hidden = (saved.numpy() for saved in ctx.saved_tensors)
-        gates, cells, squashed = ctx.states
-        of_hidden, of_cell = aligned(hidden.shape, x.dtype), of_last_cell.numpy().copy()
+        x, w, u, gates, hidden, cells, squashed = (saved.numpy() for saved in ctx.saved_tensors)
+        of_hidden, of_cell = aligned(x, *hidden.shape), of_last_cell.numpy().copy()
         of_hidden[0], of_hidden[1:] = 0, of_outputs.numpy()
-        of_z = aligned(gates.shape, x.dtype)
+        of_z = aligned(x, *gates.shape)
         recurrence.run_backward(gates, packed(u), cells, squashed, of_hidden, of_cell, of_z)
         of_z = of_z.reshape(-1, len(w))
         of_x = (of_z @ w).reshape(x.shape)

@@ -9,17 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Ints
-from hetersim.jit import kernel, simd_kernel
+from hetersim.jit import kernel, leaf_kernel
 from hetersim.learning.neural.layers.products import (
     EVERY,
-    Panels,
-    Scattered,
+    Matrix,
     Sparse,
     add_product,
     add_sparse_product,
+    by_entry,
+    by_panel,
     compress,
-    in_place,
-    scattered,
 )
 from hetersim.learning.neural.layers.simd import lanes
 
@@ -48,7 +47,7 @@ def patches_of(image: tuple[int, ...], size: tuple[int, ...], padding: tuple[int
     return Patches((height, pitch), padding[0], left, (rows, columns), corners, taps)
 
 
-@kernel
+@leaf_kernel
 def _frame(image: Array, frame: Array, patches: Patches) -> None:
     for y in range(len(image)):
         row = frame[patches.top + y, patches.left :]
@@ -57,34 +56,32 @@ def _frame(image: Array, frame: Array, patches: Patches) -> None:
 
 
 @kernel
-def convolve(images: Array, patches: Patches, weights: Panels, bias: Array, out: Array) -> None:
+def convolve(images: Array, patches: Patches, weights: Matrix, bias: Array, out: Array) -> None:
     """Fill `out`, which is samples × pixels × channels."""
     frame = np.zeros(patches.frame_shape, images.dtype)
-    matrix = Scattered(frame.reshape(-1), patches.corners, patches.taps)
+    left = Matrix(frame.reshape(-1), patches.corners, patches.taps)
+    _, pixels, panels = by_panel(out[0])
     for sample in range(len(images)):
         _frame(images[sample], frame, patches)
-        add_product(matrix, weights, out[sample], bias, EVERY, EVERY)
-
-
-@simd_kernel
-def add_sums(deltas: Array, sums: Array) -> int:
-    """Add up the rows of `deltas`, and count the values that are not zero."""
-    count = 0
-    for row in range(len(deltas)):
-        for column in range(len(sums)):
-            sums[column] += deltas[row, column]
-            count += deltas[row, column] != 0
-    return count
+        add_product(
+            left, weights, Matrix(out[sample].reshape(-1), pixels, panels), bias, EVERY, EVERY
+        )
 
 
 @kernel
 def add_weight_gradient(images: Array, patches: Patches, deltas: Array, out: Array) -> None:
-    """Add patchesᵀ·δ to `out`, which is taps × channels."""
-    frame = np.zeros(patches.frame_shape, images.dtype)
-    matrix = Scattered(frame.reshape(-1), patches.taps, patches.corners)
+    """Add patchesᵀ·δ to `out`, which is taps × channels. A last row takes the bias's gradient."""
+    frames = np.zeros((2, *patches.frame_shape), images.dtype)
+    frames[1] = 1
+    taps = np.full(len(out), frames[0].size)
+    for tap, offset in enumerate(patches.taps):
+        taps[tap] = offset
+    left, total = Matrix(frames.reshape(-1), taps, patches.corners), by_panel(out)
+    _, pixels, panels = by_panel(deltas[0])
     for sample in range(len(images)):
-        _frame(images[sample], frame, patches)
-        add_product(matrix, in_place(deltas[sample]), out, out, 256, EVERY)
+        _frame(images[sample], frames[0], patches)
+        right = Matrix(deltas[sample].reshape(-1), pixels, panels)
+        add_product(left, right, total, left.values[:0], 192, EVERY)
 
 
 @kernel
@@ -97,24 +94,16 @@ def add_sparse_gradients(
     of_frames: Array,
 ) -> None:
     """Both gradients from a δ that is mostly zero. Weights are channels × taps."""
-    frame, width = np.zeros(patches.frame_shape, images.dtype), 2 * lanes(images)
-    corners, taps, size = patches.corners, patches.taps[::width].copy(), deltas[0].size
+    frame, size = np.zeros(patches.frame_shape, images.dtype), deltas[0].size
+    corners, taps = patches.corners, patches.taps[:: 2 * lanes(images)].copy()
     starts = np.zeros(max(len(corners), len(weights)) + 1, np.int64)
     sparse = Sparse(np.empty(size, images.dtype), np.empty(size, np.int64), starts)
-    _, filters, columns = scattered(weights)
-    panels = columns[::width].copy()
+    filters, total = by_panel(weights), by_panel(of_weights)
     for sample in range(len(images)):
         _frame(images[sample], frame, patches)
-        delta, pixels, channels = scattered(deltas[sample])
-        compress(Scattered(delta, channels, pixels), corners, sparse)
-        add_sparse_product(
-            sparse,
-            Scattered(frame.reshape(-1), corners, taps),
-            Scattered(of_weights.reshape(-1), filters, panels),
-        )
-        compress(Scattered(delta, pixels, channels), filters, sparse)
-        add_sparse_product(
-            sparse,
-            Scattered(weights.reshape(-1), filters, panels),
-            Scattered(of_frames[sample].reshape(-1), corners, taps),
-        )
+        delta, pixels, channels = by_entry(deltas[sample])
+        compress(Matrix(delta, channels, pixels), corners, sparse)
+        add_sparse_product(sparse, frame.reshape(-1), taps, total, np.bool_(False))
+        compress(Matrix(delta, pixels, channels), filters.rows, sparse)
+        of_patches = Matrix(of_frames[sample].reshape(-1), corners, taps)
+        add_sparse_product(sparse, filters.values, filters.columns, of_patches, np.bool_(False))

@@ -1,19 +1,16 @@
 """Matrix products for shapes that BLAS serves badly: few rows, scattered entries, many zeros.
 
-Each works on five rows of a *panel* at a time, a panel being the columns that fill a `Pair`. Past
-the last row the last is repeated, which writes the same answer twice.
+A *panel* is as many neighbouring columns as fill a `Pair`. Each product keeps five panels of sums
+in registers. Where fewer than five are left the last is repeated, which writes its answer twice.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hetersim.arrays import Array, Ints
-from hetersim.jit import inline_kernel, kernel
+from hetersim.jit import inline_kernel, kernel, leaf_kernel
 from hetersim.learning.neural.layers.simd import (
-    PAIR_BYTES,
-    REGISTER_BYTES,
     Pair,
     fma,
     lanes,
@@ -25,138 +22,103 @@ from hetersim.learning.neural.layers.simd import (
     zero,
 )
 
-_DOT_TERMS = 640
-"""Columns of a dot product taken at a time, so that ten rows stay in the first-level cache."""
 EVERY = 1 << 30
 """A depth or span that takes the whole matrix as one block."""
+_DOT_TERMS = 640
+"""Columns of a dot product taken at a time, so that ten rows stay in the first-level cache."""
 
 
-class Scattered(NamedTuple):
-    """A matrix whose entry (i, j) is `values[rows[i] + columns[j]]`, such as an image's patches."""
+class Matrix(NamedTuple):
+    """Entry (i, j) is `values[rows[i] + columns[j]]`, so an image's patches need no copying.
+
+    On the right of a product, and in its result, each of `columns` starts a whole panel.
+    """
 
     values: Array
     rows: Ints
     columns: Ints
 
 
-class Panels(NamedTuple):
-    """A matrix whose row i of panel p starts at `values[i × row_step + p × panel_step]`."""
-
-    values: Array
-    row_step: int
-    panel_step: int
-
-
 class Sparse(NamedTuple):
-    """A matrix whose row i has the entries `starts[i]:starts[i + 1]`."""
+    """The left of a product, whose row i has the entries `starts[i]:starts[i + 1]`."""
 
     values: Array
     places: Ints
-    """Where the row of the right-hand matrix that each entry multiplies starts."""
+    """Where the row that each entry multiplies starts, in the matrix on the right."""
     starts: Ints
 
 
-def fills_panels(columns: int, itemsize: int) -> bool:
-    return columns * itemsize % PAIR_BYTES == 0
-
-
-def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """An empty array whose panels do not straddle cache lines."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + PAIR_BYTES, np.uint8)
-    start = -raw.ctypes.data % PAIR_BYTES
-    return raw[start : start + size].view(dtype).reshape(shape)
-
-
-def aligned_copy(array: Array) -> Array:
-    copy = aligned(array.shape, array.dtype)
-    copy[...] = array
-    return copy
-
-
-def packed(matrix: Array) -> Panels:
-    """A copy in which each panel is contiguous. All axes but the last count as rows."""
-    width = PAIR_BYTES // matrix.itemsize
-    copy = aligned_copy(np.moveaxis(matrix.reshape(*matrix.shape[:-1], -1, width), -2, 0))
-    return Panels(copy.ravel(), width, copy[0].size)
+@kernel
+def by_entry(array: Array) -> Matrix:
+    count, columns = array.shape
+    return Matrix(array.reshape(-1), np.arange(0, count * columns, columns), np.arange(columns))
 
 
 @kernel
-def scattered(matrix: Array) -> Scattered:
-    count, columns = matrix.shape
-    return Scattered(matrix.reshape(-1), np.arange(0, count * columns, columns), np.arange(columns))
-
-
-@kernel
-def in_place(matrix: Array) -> Panels:
-    return Panels(matrix.reshape(-1), matrix.shape[1], 2 * lanes(matrix))
+def by_panel(array: Array) -> Matrix:
+    values, rows, columns = by_entry(array)
+    return Matrix(values, rows, np.arange(0, len(columns), 2 * lanes(array)))
 
 
 @inline_kernel
-def _five(first: int, count: int) -> tuple[int, int, int, int, int]:
-    last = count - 1
-    return (
-        first,
-        min(first + 1, last),
-        min(first + 2, last),
-        min(first + 3, last),
-        min(first + 4, last),
-    )
-
-
-@inline_kernel
-def _panel(values: Array, at: int) -> Pair:
+def panel(values: Array, at: int) -> Pair:
     return load(values, at, at + lanes(values))
 
 
-@kernel
-def add_product(a: Scattered, b: Panels, c: Array, base: Array, depth: int, span: int) -> None:
-    """c ← base + a·b, where `base` is c itself or one row.
+@inline_kernel
+def _five(offsets: Ints, first: int) -> tuple[int, int, int, int, int]:
+    last = len(offsets) - 1
+    return (
+        offsets[np.uint64(first)],
+        offsets[np.uint64(min(first + 1, last))],
+        offsets[np.uint64(min(first + 2, last))],
+        offsets[np.uint64(min(first + 3, last))],
+        offsets[np.uint64(min(first + 4, last))],
+    )
+
+
+@leaf_kernel
+def add_product(a: Matrix, b: Matrix, c: Matrix, base: Array, depth: int, span: int) -> None:
+    """c ← c + a·b, or base + a·b unless the row `base` is empty.
 
     b is taken in blocks of `depth` rows by `span` panels, which should stay in cache.
     """
-    (count, columns), width, terms = c.shape, 2 * lanes(c), len(a.columns)
-    values, rows, places, right = a.values, a.rows, a.columns, b.values
-    for top in range(0, terms, depth):
-        start = c if top else base
-        step = columns if len(start) > 1 else 0
-        for left in range(0, columns // width, span):
-            for first in range(0, count, 5):
-                i0, i1, i2, i3, i4 = _five(first, count)
-                a0, a1, a2, a3, a4 = rows[i0], rows[i1], rows[i2], rows[i3], rows[i4]
-                for panel in range(left, min(left + span, columns // width)):
-                    j, at = panel * width, top * b.row_step + panel * b.panel_step
-                    c0, c1 = _panel(start, i0 * step + j), _panel(start, i1 * step + j)
-                    c2, c3 = _panel(start, i2 * step + j), _panel(start, i3 * step + j)
-                    c4 = _panel(start, i4 * step + j)
-                    for term in range(top, min(top + depth, terms)):
-                        place, row = places[np.uint64(term)], _panel(right, at)
-                        prefetch(right, at + 128)
-                        c0 = fma(spread(values, a0 + place), row, c0)
-                        c1 = fma(spread(values, a1 + place), row, c1)
-                        c2 = fma(spread(values, a2 + place), row, c2)
-                        c3 = fma(spread(values, a3 + place), row, c3)
-                        c4 = fma(spread(values, a4 + place), row, c4)
-                        at += b.row_step
-                    store(c, i0 * columns + j, c0)
-                    store(c, i1 * columns + j, c1)
-                    store(c, i2 * columns + j, c2)
-                    store(c, i3 * columns + j, c3)
-                    store(c, i4 * columns + j, c4)
+    for top in range(0, len(a.columns), depth):
+        fresh = top == 0 and len(base) > 0
+        for left in range(0, len(c.columns), span):
+            for first in range(0, len(c.rows), 5):
+                a0, a1, a2, a3, a4 = _five(a.rows, first)
+                i0, i1, i2, i3, i4 = _five(c.rows, first)
+                for column in range(left, min(left + span, len(c.columns))):
+                    j, corner = c.columns[np.uint64(column)], b.columns[np.uint64(column)]
+                    if fresh:
+                        c0 = c1 = c2 = c3 = c4 = panel(base, column * 2 * lanes(base))
+                    else:
+                        c0, c1 = panel(c.values, i0 + j), panel(c.values, i1 + j)
+                        c2, c3 = panel(c.values, i2 + j), panel(c.values, i3 + j)
+                        c4 = panel(c.values, i4 + j)
+                    for term in range(top, min(top + depth, len(a.columns))):
+                        k, at = a.columns[np.uint64(term)], corner + b.rows[np.uint64(term)]
+                        row = panel(b.values, at)
+                        prefetch(b.values, at + 128)
+                        c0 = fma(spread(a.values, a0 + k), row, c0)
+                        c1 = fma(spread(a.values, a1 + k), row, c1)
+                        c2 = fma(spread(a.values, a2 + k), row, c2)
+                        c3 = fma(spread(a.values, a3 + k), row, c3)
+                        c4 = fma(spread(a.values, a4 + k), row, c4)
+                    store(c.values, i0 + j, c0)
+                    store(c.values, i1 + j, c1)
+                    store(c.values, i2 + j, c2)
+                    store(c.values, i3 + j, c3)
+                    store(c.values, i4 + j, c4)
 
 
-def times_transposed(a: Array, b: Array) -> Array:
-    """a·bᵀ, for a few rows of a and a large b."""
-    groups, width = -(-len(a) // 5), REGISTER_BYTES // a.itemsize
-    interleaved = np.resize(a, (groups, 5, a.shape[1] // width, width)).swapaxes(1, 2)
-    c = np.zeros((5 * groups, len(b) + 1), a.dtype)
-    _add_dots(aligned_copy(interleaved), b, c)
-    return c[: len(a), :-1]
+@leaf_kernel
+def add_dots(a: Array, b: Array, c: Array) -> None:
+    """c ← c + a·bᵀ. Each register of the pair serves its own row of b.
 
-
-@kernel
-def _add_dots(a: Array, b: Array, c: Array) -> None:
-    """Each register of the pair serves its own row of b."""
+    a is groups × registers × five rows × lanes, and c has a spare column.
+    """
     (count, terms), width = b.shape, lanes(c)
     for left in range(0, terms, _DOT_TERMS):
         for j in range(0, count, 2):
@@ -179,9 +141,9 @@ def _add_dots(a: Array, b: Array, c: Array) -> None:
                     c[5 * group + i, j + 1] += sums[i][1]
 
 
-@kernel
-def compress(a: Scattered, b_rows: Ints, into: Sparse) -> None:
-    """Keep a's entries that are not zero, each with where the row of b that it meets starts."""
+@leaf_kernel
+def compress(a: Matrix, b_rows: Ints, into: Sparse) -> None:
+    """Keep the entries of a that are not zero."""
     count = np.uint64(0)
     for i, row in enumerate(a.rows):
         for j, column in enumerate(a.columns):
@@ -191,31 +153,27 @@ def compress(a: Scattered, b_rows: Ints, into: Sparse) -> None:
         into.starts[i + 1] = count
 
 
-@kernel
-def add_sparse_product(a: Sparse, b: Scattered, c: Scattered) -> None:
-    """c ← c + a·b. Here the columns of b and c are whole panels, taken five at a time."""
+@leaf_kernel
+def add_sparse_product(a: Sparse, b: Array, b_columns: Ints, c: Matrix, fresh: bool) -> None:
+    """c ← c + a·b, or a·b if `fresh`."""
     for first in range(0, len(c.columns), 5):
-        j0, j1, j2, j3, j4 = _five(first, len(c.columns))
-        b0, b1, b2, b3, b4 = (
-            b.columns[j0],
-            b.columns[j1],
-            b.columns[j2],
-            b.columns[j3],
-            b.columns[j4],
-        )
-        for i, row in enumerate(c.rows):
-            c0, c1 = _panel(c.values, row + c.columns[j0]), _panel(c.values, row + c.columns[j1])
-            c2, c3 = _panel(c.values, row + c.columns[j2]), _panel(c.values, row + c.columns[j3])
-            c4 = _panel(c.values, row + c.columns[j4])
-            for entry in range(a.starts[i], a.starts[i + 1]):
-                value, at = spread(a.values, entry), a.places[np.uint64(entry)]
-                c0 = fma(value, _panel(b.values, at + b0), c0)
-                c1 = fma(value, _panel(b.values, at + b1), c1)
-                c2 = fma(value, _panel(b.values, at + b2), c2)
-                c3 = fma(value, _panel(b.values, at + b3), c3)
-                c4 = fma(value, _panel(b.values, at + b4), c4)
-            store(c.values, row + c.columns[j0], c0)
-            store(c.values, row + c.columns[j1], c1)
-            store(c.values, row + c.columns[j2], c2)
-            store(c.values, row + c.columns[j3], c3)
-            store(c.values, row + c.columns[j4], c4)
+        b0, b1, b2, b3, b4 = _five(b_columns, first)
+        j0, j1, j2, j3, j4 = _five(c.columns, first)
+        for row, i in enumerate(c.rows):
+            c0 = c1 = c2 = c3 = c4 = zero(b)
+            if not fresh:
+                c0, c1 = panel(c.values, i + j0), panel(c.values, i + j1)
+                c2, c3 = panel(c.values, i + j2), panel(c.values, i + j3)
+                c4 = panel(c.values, i + j4)
+            for entry in range(a.starts[row], a.starts[row + 1]):
+                value, k = spread(a.values, entry), a.places[np.uint64(entry)]
+                c0 = fma(value, panel(b, k + b0), c0)
+                c1 = fma(value, panel(b, k + b1), c1)
+                c2 = fma(value, panel(b, k + b2), c2)
+                c3 = fma(value, panel(b, k + b3), c3)
+                c4 = fma(value, panel(b, k + b4), c4)
+            store(c.values, i + j0, c0)
+            store(c.values, i + j1, c1)
+            store(c.values, i + j2, c2)
+            store(c.values, i + j3, c3)
+            store(c.values, i + j4, c4)

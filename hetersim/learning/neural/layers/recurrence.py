@@ -12,7 +12,7 @@ import numpy as np
 
 from hetersim.arrays import Array
 from hetersim.jit import inline_kernel, kernel, simd_kernel
-from hetersim.learning.neural.layers.products import EVERY, Panels, add_product, scattered
+from hetersim.learning.neural.layers.products import EVERY, Matrix, add_product, by_entry, by_panel
 
 Fraction = tuple[float, tuple[float, ...], tuple[float, ...]]
 
@@ -58,9 +58,14 @@ def _squash(values: Array, scales: Array, fraction: Fraction) -> None:
 
 
 @kernel
+def _add_step(rows: Array, recurrent: Matrix, total: Array) -> None:
+    add_product(by_entry(rows), recurrent, by_panel(total), recurrent.values[:0], EVERY, 1)
+
+
+@kernel
 def run_forward(
     gates: Array,
-    recurrent: Panels,
+    recurrent: Matrix,
     hidden: Array,
     cells: Array,
     squashed: Array,
@@ -71,7 +76,7 @@ def run_forward(
     scales = np.full(4 * units, 0.5, gates.dtype)
     scales[2 * units : 3 * units] = 1
     for t in range(steps):
-        add_product(scattered(hidden[t]), recurrent, gates[t], gates[t], EVERY, 1)
+        _add_step(hidden[t], recurrent, gates[t])
         _squash(gates[t], scales, fraction)
         z, before, after = gates[t].reshape(samples, 4, units), cells[t], cells[t + 1]
         for n in range(samples):
@@ -89,7 +94,7 @@ def run_forward(
 @kernel
 def run_backward(
     gates: Array,
-    recurrent: Panels,
+    recurrent: Matrix,
     cells: Array,
     squashed: Array,
     of_hidden: Array,
@@ -115,4 +120,4 @@ def run_backward(
                 f = z[n, 1, u]
                 dz[n, 1, u] = of_cell[n, u] * before[n, u] * f * (one - f)
                 of_cell[n, u] *= f
-        add_product(scattered(of_z[t]), recurrent, of_hidden[t], of_hidden[t], EVERY, 1)
+        _add_step(of_z[t], recurrent, of_hidden[t])

@@ -100,18 +100,41 @@ def zero(_: Any, like: Any) -> Any:
     return pair(like), lambda *_: ir.ArrayType(pair.register, 2)(None)
 
 
+def _by_register(operate: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        halves = zip(*(cgutils.unpack_tuple(builder, value) for value in args), strict=True)
+        return cgutils.pack_array(builder, [operate(builder, *half) for half in halves])
+
+    return generate
+
+
 @_operation
 def fma(_: Any, left: Any, right: Any, pair: Any) -> Any:
     """`left × right + pair`, lane by lane."""
 
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        halves = zip(*(cgutils.unpack_tuple(builder, value) for value in args), strict=True)
-        name = f"llvm.fmuladd.{pair.suffix}"
-        return cgutils.pack_array(
-            builder, [_call(builder, name, pair.register, *h) for h in halves]
-        )
+    def operate(builder: Any, *registers: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.{pair.suffix}", pair.register, *registers)
 
-    return pair(left, right, pair), generate
+    return pair(left, right, pair), _by_register(operate)
+
+
+def _choice(comparison: str) -> Callable[..., Any]:
+    def operate(builder: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, left, right), yes, no)
+
+    return _by_register(operate)
+
+
+@_operation
+def if_above(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+    """`yes if left > right else no`, lane by lane."""
+    return yes(left, right, yes, no), _choice(">")
+
+
+@_operation
+def if_equal(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+    """`yes if left == right else no`, lane by lane."""
+    return yes(left, right, yes, no), _choice("==")
 
 
 @_operation

@@ -14,6 +14,15 @@ from hetersim.learning.neural.layers import convolution, dense, lstm, pooling
 from hetersim.learning.neural.layers.dense import Factors
 
 _FEWEST_SPARSE_WEIGHTS = 1 << 18
+_POOLED_RUNS: tuple[tuple[type, ...], ...] = (
+    (nn.BatchNorm2d, nn.MaxPool2d, nn.ReLU),
+    (nn.BatchNorm2d, nn.ReLU, nn.MaxPool2d),
+    (nn.BatchNorm2d, nn.MaxPool2d),
+    (nn.MaxPool2d, nn.ReLU),
+    (nn.ReLU, nn.MaxPool2d),
+    (nn.MaxPool2d,),
+)
+"""ReLU and max pooling give the same in either order."""
 
 
 def tune(module: nn.Module, pending: list[Factors] | None, channels_last: bool) -> None:
@@ -55,15 +64,19 @@ def _in_turn(stages: list[Callable[..., Any]], input: Any) -> Tensor:
 
 
 def _fused(layers: list[Any]) -> list[Callable[..., Any]]:
-    """Pool before ReLU, which gives the same from a quarter of the values, and with batch norm."""
-    for at in range(len(layers) - 1):
-        if _are(layers[at : at + 2], nn.ReLU, nn.MaxPool2d) and not layers[at + 1].return_indices:
-            layers[at : at + 2] = layers[at + 1], layers[at]
-    for at in reversed(range(len(layers) - 1)):
-        pair = layers[at : at + 2]
-        if _are(pair, nn.BatchNorm2d, nn.MaxPool2d) and pooling.suits(*pair):
-            layers[at : at + 2] = [partial(pooling.forward, *pair)]
-    return layers
+    """Join each 2×2 max pooling with the batch normalisation and ReLU beside it."""
+    stages: list[Callable[..., Any]] = []
+    while layers:
+        stage, taken = layers[0], 1
+        for kinds in _POOLED_RUNS:
+            run = dict(zip(kinds, layers, strict=False))
+            pool, norm = run.get(nn.MaxPool2d), run.get(nn.BatchNorm2d)
+            if _are(layers[: len(kinds)], *kinds) and pooling.suits(pool, norm):
+                stage, taken = partial(pooling.forward, pool, norm, nn.ReLU in run), len(kinds)
+                break
+        stages.append(stage)
+        layers = layers[taken:]
+    return stages
 
 
 def _are(layers: list[Any], *kinds: type) -> bool:

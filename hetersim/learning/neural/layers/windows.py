@@ -1,16 +1,30 @@
 """Max pooling over 2×2 windows of `scale × image + shift`, with no scaled image ever stored.
 
 Images are samples × height × width × channels. A window that hangs over the edge repeats the
-last row or column.
+last row or column, and the first of equal values wins.
 """
 
 import numpy as np
 
 from hetersim.arrays import Array
-from hetersim.jit import kernel, simd_kernel
+from hetersim.jit import inline_kernel, leaf_kernel, simd_leaf_kernel
+from hetersim.learning.neural.layers.products import panel
+from hetersim.learning.neural.layers.simd import (
+    Pair,
+    fma,
+    if_above,
+    if_equal,
+    lanes,
+    spread,
+    store,
+    zero,
+)
+
+PLACES = np.arange(5)
+"""The four places in a window, and then one for a window that ReLU has silenced."""
 
 
-@simd_kernel
+@simd_leaf_kernel
 def add_moments(rows: Array, centres: Array, sums: Array, squares: Array) -> None:
     """Add up the distances of each column from its centre, and their squares."""
     for row in range(len(rows)):
@@ -20,47 +34,93 @@ def add_moments(rows: Array, centres: Array, sums: Array, squares: Array) -> Non
             squares[column] += distance * distance
 
 
-@kernel
-def pool(images: Array, signs: Array, best: Array, winners: Array) -> None:
-    """Find each window's value of largest `sign × value`: the first of equals, or any NaN."""
-    samples, height, width, channels = images.shape
-    for sample in range(samples):
-        for y in range(best.shape[1]):
-            upper, lower = images[sample, 2 * y], images[sample, min(2 * y + 1, height - 1)]
-            for x in range(best.shape[2]):
-                left, right = np.uint64(2 * x), np.uint64(min(2 * x + 1, width - 1))
-                for c in range(channels):
-                    value, winner = upper[left, c], np.int8(0)
-                    rivals = upper[right, c], lower[left, c], lower[right, c]
-                    value, winner = _better(value, winner, rivals[0], np.int8(1), signs[c])
-                    value, winner = _better(value, winner, rivals[1], np.int8(2), signs[c])
-                    value, winner = _better(value, winner, rivals[2], np.int8(3), signs[c])
-                    best[sample, y, x, c], winners[sample, y, x, c] = value, winner
+@inline_kernel
+def _corners(images: Array, sample: int, y: int, x: int) -> tuple[int, int, int, int]:
+    """Where the four pixels of a window start."""
+    _, height, width, channels = images.shape
+    first = ((sample * height + 2 * y) * width + 2 * x) * channels
+    right = channels if 2 * x + 1 < width else 0
+    down = width * channels if 2 * y + 1 < height else 0
+    return first, first + right, first + down, first + down + right
 
 
-@kernel
+@inline_kernel
 def _better(
-    value: float, place: int, rival: float, rival_place: int, sign: float
-) -> tuple[float, int]:
-    wins = (sign * rival > sign * value) | (rival != rival)
-    return rival if wins else value, rival_place if wins else place
+    leader: tuple[Pair, Pair, Pair], rival: tuple[Pair, Pair, Pair]
+) -> tuple[Pair, Pair, Pair]:
+    """Each is a scaled value, the value itself and its place."""
+    return (
+        if_above(rival[0], leader[0], rival[0], leader[0]),
+        if_above(rival[0], leader[0], rival[1], leader[1]),
+        if_above(rival[0], leader[0], rival[2], leader[2]),
+    )
 
 
-@simd_kernel
-def unpool(deltas: Array, winners: Array, images: Array, terms: Array, out: Array) -> None:
-    """out = slope × image + offset, plus scale × δ at each window's winner."""
-    samples, height, width, channels = images.shape
-    slope, offset, scale = terms[0], terms[1], terms[2]
+@leaf_kernel
+def pool(
+    images: Array, terms: Array, places: Array, out: Array, best: Array, winners: Array
+) -> None:
+    """out = max(floor, scale × best + shift), where `terms` has those three for each channel."""
+    samples, height, width, channels = out.shape
+    at = 0
     for sample in range(samples):
         for y in range(height):
             for x in range(width):
-                inside = y // 2 < deltas.shape[1] and x // 2 < deltas.shape[2]
-                place = np.int8(2 * (y % 2) + x % 2 if inside else 4)
-                row = np.uint64(min(y // 2, deltas.shape[1] - 1))
-                column = np.uint64(min(x // 2, deltas.shape[2] - 1))
-                for c in range(channels):
-                    value = slope[c] * images[sample, y, x, c] + offset[c]
-                    won = value + scale[c] * deltas[sample, row, column, c]
-                    out[sample, y, x, c] = (
-                        won if winners[sample, row, column, c] == place else value
+                corners = _corners(images, sample, y, x)
+                for c in range(0, channels, 2 * lanes(out)):
+                    scale, shift = panel(terms[0], c), panel(terms[1], c)
+                    value = panel(images, corners[0] + c)
+                    leader = fma(scale, value, shift), value, spread(places, 0)
+                    for place in range(1, 4):
+                        value = panel(images, corners[place] + c)
+                        leader = _better(
+                            leader, (fma(scale, value, shift), value, spread(places, place))
+                        )
+                    floor = panel(terms[2], c)
+                    store(out, at + c, if_above(floor, leader[0], floor, leader[0]))
+                    store(best, at + c, leader[1])
+                    store(winners, at + c, if_above(leader[0], floor, leader[2], spread(places, 4)))
+                at += channels
+
+
+@simd_leaf_kernel
+def add_won(
+    deltas: Array, best: Array, winners: Array, centres: Array, sums: Array, products: Array
+) -> None:
+    """Add up each column's δ, and δ × (best − centre), except where ReLU has silenced it."""
+    nothing = deltas.dtype.type(0)
+    for row in range(len(deltas)):
+        for column in range(len(sums)):
+            delta = deltas[row, column]
+            delta = delta if winners[row, column] < 4 else nothing
+            sums[column] += delta
+            products[column] += delta * (best[row, column] - centres[column])
+
+
+@leaf_kernel
+def unpool(
+    deltas: Array, winners: Array, images: Array, terms: Array, places: Array, out: Array
+) -> None:
+    """out = slope × image + offset, plus scale × δ at each window's winner."""
+    samples, height, width, channels = deltas.shape
+    for sample in range(samples):
+        for y in range((images.shape[1] + 1) // 2):
+            for x in range((images.shape[2] + 1) // 2):
+                corners, pooled = _corners(images, sample, y, x), y < height and x < width
+                at = ((sample * height + y) * width + x) * channels
+                for c in range(0, channels, 2 * lanes(out)):
+                    scale, slope, offset = (
+                        panel(terms[0], c),
+                        panel(terms[1], c),
+                        panel(terms[2], c),
                     )
+                    winner = panel(winners, at + c) if pooled else spread(places, 4)
+                    delta = panel(deltas, at + c) if pooled else zero(out)
+                    for place in range(3, -1, -1):  # a repeated pixel ends with its first place
+                        value = fma(slope, panel(images, corners[place] + c), offset)
+                        won = fma(scale, delta, value)
+                        store(
+                            out,
+                            corners[place] + c,
+                            if_equal(winner, spread(places, place), won, value),
+                        )
