@@ -8,12 +8,12 @@ from hetersim.arrays import Floats
 from hetersim.data.dataset import Dataset
 from hetersim.data.identity import data_identity
 from hetersim.data.load import load_data
+from hetersim.experiment.combinations import check_combination
 from hetersim.files.memo import remembered
 from hetersim.fleet.build import Depot, read_depot
 from hetersim.fleet.workload import Workload
 from hetersim.learning.learner import Blueprint
 from hetersim.learning.models import describe
-from hetersim.policies.choose import Policies
 from hetersim.protocol.rules import Rules
 from hetersim.scenario.schema import Scenario
 
@@ -27,10 +27,7 @@ class Inputs:
     rules: Rules
     traits: Floats | None
     """What sets each client's data apart, where device class goes with it."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.data.notes + self.blueprint.notes + self.depot.notes
+    notes: tuple[str, ...]
 
 
 def prepare(scenario: Scenario, timing_only: bool) -> Inputs:
@@ -40,8 +37,9 @@ def prepare(scenario: Scenario, timing_only: bool) -> Inputs:
     blueprint = describe(scenario, data, timing_only)
     rules = Rules.of(scenario.round, data.clients, int(np.count_nonzero(data.sizes)))
     depot = read_depot(scenario, _workload(scenario, blueprint), data.sizes, data.names)
-    Policies(scenario, tuple(each.name for each in depot.population.classes))
-    return Inputs(timing_only, data, blueprint, depot, rules, _traits(scenario, data))
+    notes = data.notes + blueprint.notes + depot.notes
+    notes += check_combination(scenario, data, depot.population.classes, timing_only)
+    return Inputs(timing_only, data, blueprint, depot, rules, _traits(scenario, data), notes)
 
 
 def _data(scenario: Scenario, timing_only: bool) -> Dataset:

@@ -37,7 +37,7 @@ class Buffered:
         start_us = server.now_us
         if number == 1:
             yield server.env.timeout(rules.window_us)
-        server.view.begin(number, rules.allowed_us)
+        server.view.begin(number, NEVER)
         self._repeats.clear()
         self._turns = 0
         outcome = yield from self._fill_buffer(server.after(rules.allowed_us))
@@ -79,7 +79,7 @@ class Buffered:
         if not self._free:
             return
         candidates = server.candidates(self._turns, self._busy)
-        devices = server.policies.select(candidates, len(self._free), server.view)
+        devices = server.select(candidates, len(self._free))
         if len(devices):
             chosen = devices.tolist()
             repeats = np.array([self._repeats[device] for device in chosen])

@@ -15,7 +15,7 @@ class Synchronous:
 
     def round(self, number: int) -> Process[Round]:
         server, env = self.server, self.server.env
-        start_us, allowed_us = server.now_us, server.rules.allowed_us
+        start_us, allowed_us = server.now_us, server.policies.deadline.allowed_us
         server.view.begin(number, allowed_us)
         devices = yield env.process(self.selection())
         if len(devices):
@@ -35,7 +35,7 @@ class Synchronous:
         candidates = server.candidates()
         if len(candidates.draw(max(rules.min_selected, rules.invited))) < rules.min_selected:
             return np.zeros(0, np.int64)
-        return server.policies.select(candidates, rules.invited, server.view)
+        return server.select(candidates, rules.invited)
 
     def configuration(self, devices: Ints, deadline_us: int) -> Process[Ints]:
         """Send each device the model at its own width. The server takes no time over it."""

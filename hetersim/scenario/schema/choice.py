@@ -14,7 +14,7 @@ def is_plugin(value: Any) -> bool:
     """Whether a key's value is a user's own part: `"my_module:name"`, or a Python object."""
     if isinstance(value, str):
         return _MODULE_AND_NAME.fullmatch(value) is not None
-    methods = ("__call__", "select", "bits", "step")
+    methods = ("__call__", "select", "bits", "step", "weights")
     return any(hasattr(value, method) for method in methods)
 
 
