@@ -82,7 +82,8 @@ class NeuralLearner(Learner):
 
     def evaluate(self, params: Params, split: str, clients: Ints, bits: Ints) -> Scores:
         data = self.setting.data.splits[split]
-        sizes = data.offsets[clients + 1] - data.offsets[clients]
+        most = self.setting.scenario.evaluation.max_samples
+        sizes = (data.offsets[clients + 1] - data.offsets[clients]).clip(max=most)
         sums = np.zeros((len(clients), 4))
         with blamed(self.setting.scenario, "in evaluation"):
             for width in np.unique(bits[sizes > 0]):
@@ -99,7 +100,9 @@ class NeuralLearner(Learner):
         """Each client's tally. Clients share batches only where that changes no output."""
         starts = sizes.cumsum() - sizes
         places = np.arange(sizes.sum())
-        rows = places + np.repeat(split.offsets[clients] - starts, sizes)
+        whose = np.repeat(np.arange(len(clients)), sizes)
+        firsts, ends = split.offsets[clients[whose]], split.offsets[clients[whose] + 1]
+        rows = firsts + (places - starts[whose]) * (ends - firsts) // sizes[whose]
         if bits < FLOAT_BITS or self._traits.mixes_in_evaluation:
             own = np.split(places, starts[1:])
             batches = [batch for client in own for batch in cut(client, self._recipe.batch_size)]

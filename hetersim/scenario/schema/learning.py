@@ -87,6 +87,9 @@ class Evaluation(Section):
         None, "Rounds between evaluations. Default: 1% of `rounds`. The last round always has one."
     )
     max_clients: Count = key(3500, "Most clients evaluated; they are drawn once, by seed.")
+    max_samples: Count | None = key(
+        None, "Most samples of a client that a neural model scores, evenly spaced. Default: all."
+    )
     precision: Literal["float", "device"] = key(
         "float", "Evaluate the `float` model, or at each `device`'s own width."
     )
