@@ -12,9 +12,17 @@ from hetersim.data.synthetic_kernel import LEVELS, draw_samples
 from hetersim.luck import normal_quantile
 from hetersim.scenario.schema.data import Synthetic
 
+_MEAN_SIZE = 100
+
 
 def synthetic(data: Synthetic, timing_only: bool) -> Dataset:
     """A client's samples depend on neither the number of clients nor the splits."""
+    if not timing_only:
+        hold_to_limit(
+            _MEAN_SIZE * data.clients * (4 * data.features + 8),
+            f"data.clients: {data.clients:,} synthetic clients",
+            "Use fewer, or run with --timing-only.",
+        )
     draws = generator_for(Draw.SIZES, data.seed).lognormal(3, 2, data.clients)
     total = draws.clip(max=995, out=draws).astype(np.int64) + 5
     test = held_out(total, data.test_fraction)
@@ -22,11 +30,6 @@ def synthetic(data: Synthetic, timing_only: bool) -> Dataset:
     train = total - test - validation
     splits = {}
     if not timing_only:
-        hold_to_limit(
-            int(total.sum()) * (4 * data.features + 8),
-            f"data.clients: {data.clients:,} synthetic clients",
-            "Use fewer, or run with --timing-only.",
-        )
         splits["train"] = _split(data, np.zeros_like(train), train)
         if data.test_fraction:
             splits["test"] = _split(data, train + validation, test)

@@ -21,6 +21,7 @@ from hetersim.errors import InputError
 
 client = pytest.importorskip("huggingface_hub")
 constants = pytest.importorskip("huggingface_hub.constants")
+downloads = pytest.importorskip("huggingface_hub.file_download")
 FIRST, SECOND = "1" * 40, "2" * 40
 
 
@@ -60,13 +61,15 @@ def hub(tmp_path, monkeypatch):
         endpoint = f"http://127.0.0.1:{server.server_port}"
         for name, value in {
             "ENDPOINT": endpoint,
-            "HUGGINGFACE_CO_URL_TEMPLATE": endpoint + "/{repo_id}/resolve/{revision}/{filename}",
             "HF_HUB_CACHE": str(tmp_path / "hub"),
             "HF_HUB_OFFLINE": False,
             "HF_HUB_DISABLE_TELEMETRY": True,
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
         }.items():
             monkeypatch.setattr(constants, name, value)
+        template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+        for module in (constants, downloads):  # Older clients keep a copy in the second.
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setenv("HF_ENDPOINT", endpoint)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         assert client.HfApi().endpoint == endpoint
