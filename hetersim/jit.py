@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from hetersim.files.cache import cache_folder
 
@@ -50,6 +51,24 @@ def simd_kernel(function: Function) -> Function:
 def simd_leaf_kernel(function: Function) -> Function:
     """A `simd_kernel` that makes no array, as a `leaf_kernel` does not."""
     return _compile(function, fastmath=_SIMD, _nrt=False)
+
+
+def inner_kernel(function: Function) -> Function:
+    """An exact function that only kernels call, and that makes no array.
+
+    It needs no wrapper for Python and no cache of its own, so it compiles several times faster.
+    """
+    return _inner(function, fastmath=False)
+
+
+def simd_inner_kernel(function: Function) -> Function:
+    """An `inner_kernel` whose sums may be reordered into SIMD lanes."""
+    return _inner(function, fastmath=_SIMD)
+
+
+def _inner(function: Function, **options: Any) -> Function:
+    register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)(function)
+    return function
 
 
 def _compile(function: Function, **options: Any) -> Function:

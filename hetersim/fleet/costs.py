@@ -5,7 +5,7 @@ import numpy as np
 from hetersim.arrays import Array, Ints, Row
 from hetersim.fleet.channel import place
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, ONLINE, UPLOAD, Hardware
-from hetersim.jit import leaf_kernel
+from hetersim.jit import inner_kernel, leaf_kernel
 from hetersim.luck import Purpose, fork, normal_cdf, normal_quantile, uniform
 
 TASK = np.dtype(
@@ -42,7 +42,7 @@ _FLOOR = 0.05
 """A time or rate below this share of its mean is drawn again."""
 
 
-@leaf_kernel
+@inner_kernel
 def spread(cv: float, draw: float) -> float:
     """A normal factor with mean 1 and deviation `cv`, truncated at the floor, by inverse CDF."""
     if cv == 0:
@@ -51,7 +51,7 @@ def spread(cv: float, draw: float) -> float:
     return 1 + cv * normal_quantile(min(cut + draw * (1 - cut), 1 - 2.0**-53))
 
 
-@leaf_kernel
+@inner_kernel
 def draw_luck(hardware: Hardware, task: Row, number: int, device: int, repeat: int) -> None:
     """Fill in what depends on the seed, the round and the device, whatever the width."""
     kind = hardware.kinds[hardware.kind_of[device]]
@@ -71,12 +71,12 @@ def draw_luck(hardware: Hardware, task: Row, number: int, device: int, repeat: i
     task.fails_at = 3 * uniform(key, 4) if fails else np.inf
 
 
-@leaf_kernel
+@inner_kernel
 def stage_bits(hardware: Hardware, stage: int, bits: int) -> int:
     return bits if hardware.narrows[stage] else FLOAT_BITS
 
 
-@leaf_kernel
+@inner_kernel
 def set_width(hardware: Hardware, task: Row, bits: int) -> None:
     """Fill in each stage's work, and the rate at which it is done."""
     kind = hardware.kinds[hardware.kind_of[task.device]]
@@ -89,7 +89,7 @@ def set_width(hardware: Hardware, task: Row, bits: int) -> None:
     task.rate[COMPUTE] = kind.rate[COMPUTE] * task.luck[COMPUTE] * speedup
 
 
-@leaf_kernel
+@inner_kernel
 def energy_j(hardware: Hardware, task: Row) -> tuple[float, float, float]:
     """All the energy that a task has used, the ADC's part of it, and the samples sensed."""
     kind = hardware.kinds[hardware.kind_of[task.device]]

@@ -5,7 +5,7 @@ import numpy as np
 from hetersim.arrays import Row
 from hetersim.fleet.channel import NEVER, holding, integral, reach
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, ONLINE, UPLOAD, Hardware
-from hetersim.jit import leaf_kernel
+from hetersim.jit import inner_kernel
 
 ARRIVES, DROPS_OUT, RUNS_ON, STALLS, QUEUES = range(5)
 """Fates. `ARRIVES` is also a stage's normal end, and `QUEUES` a wait for the server's link."""
@@ -14,13 +14,13 @@ _IDLE_SPELLS = 10_000
 """A stage that gains nothing in this many spells online has a rate of zero whenever it is."""
 
 
-@leaf_kernel
+@inner_kernel
 def value_now(hardware: Hardware, task: Row, channel: int, now_us: int) -> tuple[float, int]:
     """What one of a task's traces reads, and until when."""
     return holding(hardware.channels[channel], task.trace[channel], task.shift_us[channel], now_us)
 
 
-@leaf_kernel
+@inner_kernel
 def _walk(
     hardware: Hardware, task: Row, index: int, now_us: int, area: float, until_us: int
 ) -> tuple[int, int, float, int]:
@@ -52,14 +52,14 @@ def _walk(
     return STALLS, gained_us, gathered, busy_then_us
 
 
-@leaf_kernel
+@inner_kernel
 def goal(task: Row, stage: int) -> float:
     """The work after which a stage ends: all of it, unless the device fails on the way."""
     work: float = task.work[stage] * min(task.fails_at - stage, 1.0)
     return work
 
 
-@leaf_kernel
+@inner_kernel
 def _work_until(hardware: Hardware, task: Row, stage: int, until_us: int) -> tuple[int, int]:
     """Run a stage from its beginning, with the device's own rate as its only limit."""
     work, rate = goal(task, stage), task.rate[stage]
@@ -70,7 +70,7 @@ def _work_until(hardware: Hardware, task: Row, stage: int, until_us: int) -> tup
     return fate, end_us
 
 
-@leaf_kernel
+@inner_kernel
 def _cut_short(hardware: Hardware, task: Row, now_us: int) -> None:
     """Partial work: keep the batches that leave time to upload at the link's present rate."""
     upload_rate = task.rate[UPLOAD] * value_now(hardware, task, UPLOAD, now_us)[0]
@@ -84,14 +84,14 @@ def _cut_short(hardware: Hardware, task: Row, now_us: int) -> None:
         task.work[COMPUTE] = task.steps
 
 
-@leaf_kernel
+@inner_kernel
 def _settle(task: Row, fate: int, end_us: int) -> None:
     if fate == STALLS:  # only a server with no deadline gives up on such a task
         fate = DROPS_OUT if task.deadline_us == NEVER else RUNS_ON
     task.fate, task.end_us = fate, NEVER if fate == RUNS_ON else end_us
 
 
-@leaf_kernel
+@inner_kernel
 def carry_on(hardware: Hardware, task: Row, first: int, now_us: int) -> None:
     """Work out the stages from `first` up to the task's end, or to the next shared link."""
     for stage in range(first, UPLOAD + 1):
@@ -110,7 +110,7 @@ def carry_on(hardware: Hardware, task: Row, first: int, now_us: int) -> None:
     return _settle(task, ARRIVES if task.fails_at == np.inf else DROPS_OUT, now_us)
 
 
-@leaf_kernel
+@inner_kernel
 def begin(hardware: Hardware, task: Row, now_us: int, deadline_us: int) -> None:
     task.start_us, task.deadline_us = now_us, deadline_us
     for stage in range(UPLOAD + 1):
@@ -123,7 +123,7 @@ def begin(hardware: Hardware, task: Row, now_us: int, deadline_us: int) -> None:
     return carry_on(hardware, task, DOWNLOAD, now_us)
 
 
-@leaf_kernel
+@inner_kernel
 def rewind(hardware: Hardware, task: Row, now_us: int) -> None:
     """Stop a task that was worked out beyond `now_us`, and keep only what it had done by then."""
     for stage in range(UPLOAD, DOWNLOAD - 1, -1):

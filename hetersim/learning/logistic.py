@@ -43,8 +43,9 @@ class LogisticLearner(Learner):
         training = setting.scenario.training
         self._classes, self._features = setting.blueprint.layout.tensors[0].shape
         self._examples = {name: _examples(split) for name, split in setting.data.splits.items()}
+        largest_batch = min(training.batch_size, int(setting.data.sizes.max()))
+        self._bench = softmax.Bench.of(largest_batch, self._classes, self._features)
         self._recipe = softmax.Recipe(
-            self._classes,
             training.learning_rate,
             training.batch_size,
             training.proximal_mu,
@@ -61,26 +62,33 @@ class LogisticLearner(Learner):
         return np.append(limit * (2 * draws - 1), np.zeros(self._classes)).astype(np.float32)
 
     def train(self, params: Params, jobs: Jobs, weights: Floats, norms: bool = False) -> Sums:
-        return Sums(*softmax.train(params, self._examples["train"], jobs, weights, self._recipe))
+        sums = Sums(np.zeros_like(params), np.empty(len(weights)))
+        examples = self._examples["train"]
+        softmax.train(params, examples, jobs, weights, self._recipe, self._bench, *sums)  # type: ignore[arg-type]
+        return sums
 
     def losses(self, params: Params, jobs: Jobs) -> Losses:
         bits = np.ascontiguousarray(jobs.bits[:, DOWNLOAD])
-        _, mean, mean_square = softmax.score(
-            params, self._examples["train"], self._classes, jobs.devices, bits, jobs
-        )
+        _, mean, mean_square = self._score(params, "train", jobs.devices, bits, jobs)
         return Losses(mean, mean_square)
 
     def evaluate(self, params: Params, split: str, clients: Ints, bits: Ints) -> Scores:
         examples = self._examples[split]
         sizes = examples.offsets[clients + 1] - examples.offsets[clients]
         clients, bits, sizes = (column[sizes > 0] for column in (clients, bits, sizes))
-        accuracy, loss, _ = softmax.score(params, examples, self._classes, clients, bits, None)
+        accuracy, loss, _ = self._score(params, split, clients, bits, None)
         return Scores(clients, {"samples": sizes, "accuracy": accuracy, "loss": loss})
+
+    def _score(
+        self, params: Params, split: str, clients: Ints, bits: Ints, jobs: Jobs | None
+    ) -> Floats:
+        scores = np.empty((len(clients), 3))
+        softmax.score(params, self._examples[split], clients, bits, jobs, self._bench, scores)
+        return scores.T.copy()
 
 
 def _examples(split: Split) -> softmax.Examples:
     flat = split.x.reshape(len(split.x), math.prod(split.x.shape[1:]))
-    views = [np.asarray(array).view() for array in (flat, split.y, split.offsets)]
-    for view in views:  # Numba would otherwise compile again for arrays mapped from the cache
-        view.flags.writeable = False
-    return softmax.Examples(*views, scale=1 / 255 if flat.dtype == np.uint8 else 1.0)  # type: ignore[misc]
+    return softmax.Examples(
+        flat, split.y, split.offsets, 1 / 255 if flat.dtype == np.uint8 else 1.0
+    )

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import inline_kernel, kernel, simd_kernel
+from hetersim.jit import inline_kernel, kernel, simd_inner_kernel
 from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs, first_epoch, next_epoch
 from hetersim.learning.layout import FLOAT_BITS
+from hetersim.learning.neural.layers.simd import prefetch
 from hetersim.learning.quantizer import add_upload, round_dithered, round_nearest
 
+_WEIGHT, _BIAS = np.arange(2)  # the tensors' numbers
 _LANES = 32
 _ROWS = 5
-_SCORED_ROWS = 40
+_SCORED_ROWS = 20
+_PREFETCHED = 128  # features; the processor fetches the rest of a longer row by itself
 
 
 class Examples(NamedTuple):
@@ -29,18 +32,49 @@ class Examples(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    classes: int
     learning_rate: float
     batch_size: int
     proximal_mu: float
     whole_weights: bool
 
 
+class Bench(NamedTuple):
+    """The memory that one client at a time is worked in. Matrices are padded with zeros."""
+
+    block: Array
+    logits: Array
+    odds: Array
+    received: Array
+    trained: Array
+    bias: Array
+    anchor_bias: Array
+    w: Array
+    rounded: Array
+    anchor: Array
+    flat_w: Array
+    flat_rounded: Array
+    flat_anchor: Array
+
+    @staticmethod
+    def of(rows: int, classes: int, features: int) -> "Bench":
+        rows = -(-max(rows, _SCORED_ROWS) // _ROWS) * _ROWS
+        width = -(-features // _LANES) * _LANES
+        matrices = np.zeros((3, classes, width), np.float32)
+        return Bench(
+            np.zeros((rows, width), np.float32),
+            *np.zeros((2, rows * classes + _LANES), np.float32),
+            *np.zeros((2, classes * features), np.float32),
+            *np.zeros((2, classes), np.float32),
+            *matrices,
+            *matrices.reshape(3, -1),
+        )
+
+
 @inline_kernel
 def _exp(power: float) -> float:
     """exp of a float32 that is at most 0, to float32's precision, in a form that vectorises."""
     f = np.float32
-    power = f(-80) if power < f(-80) else power  # type: ignore[assignment]
+    power = f(-60) if power < f(-60) else power  # type: ignore[assignment]
     twos = np.rint(power * f(1 / math.log(2)))
     r = power - twos * f(math.log(2))
     series = f(1 / 24) + r * (f(1 / 120) + r * f(1 / 720))
@@ -49,16 +83,25 @@ def _exp(power: float) -> float:
     return value
 
 
-@simd_kernel
-def _gather(examples: Examples, rows: Ints, block: Array) -> None:
-    x, scale = examples.x, np.float32(examples.scale)
-    for place in range(len(rows)):
-        row = np.uint64(rows[place])
+@simd_inner_kernel
+def _gather(examples: Examples, rows: Ints, start: int, count: int, block: Array) -> None:
+    """Copy up to `count` rows from `start` into the block.
+
+    The rows after them are fetched meanwhile, since waiting for memory would take half the time.
+    """
+    x, scale, chosen = examples.x, np.float32(examples.scale), rows[start : start + count]
+    for place in range(len(chosen)):
+        if start + count + place < len(rows):
+            coming = rows[start + count + place]
+            prefetch(examples.y, coming)
+            for j in range(0, min(x.shape[1], _PREFETCHED) + 15, 16):
+                prefetch(x, coming * x.shape[1] + j)
+        row = np.uint64(chosen[place])
         for j in range(x.shape[1]):
             block[place, j] = x[row, j] * scale
 
 
-@simd_kernel
+@simd_inner_kernel
 def _forward(block: Array, count: int, w: Array, bias: Array, logits: Array, odds: Array) -> None:
     """Logits less each row's largest, and their exponentials, for the first `count` rows."""
     classes = len(bias)
@@ -85,7 +128,7 @@ def _forward(block: Array, count: int, w: Array, bias: Array, logits: Array, odd
         odds[index] = _exp(logits[index])
 
 
-@simd_kernel
+@simd_inner_kernel
 def _descend(
     block: Array, labels: Ints, rows: Ints, odds: Array, rate: float, w: Array, bias: Array
 ) -> None:
@@ -111,122 +154,133 @@ def _descend(
                 w[c, j] -= d0 * x[0, j] + d1 * x[1, j] + d2 * x[2, j] + d3 * x[3, j] + d4 * x[4, j]
 
 
-@kernel
-def _workspace(rows: int, features: int, classes: int) -> tuple[Array, Array, Array, Array]:
-    """A block of rows, a matrix of weights as wide, and two flat arrays for the rows' classes."""
-    rows, width = -(-rows // _ROWS) * _ROWS, -(-features // _LANES) * _LANES
-    flat = np.zeros(rows * classes + _LANES, np.float32)
-    block = np.zeros((rows, width), np.float32)
-    return block, np.zeros((classes, width), np.float32), flat, flat.copy()
+@simd_inner_kernel
+def _pad(flat: Array, w: Array) -> None:
+    features = len(flat) // len(w)
+    for c in range(len(w)):
+        for j in range(features):
+            w[c, j] = flat[np.uint64(c * features + j)]
 
 
-@kernel
-def _copy_columns(source: Array, target: Array) -> None:
-    for c in range(len(source)):
-        for j in range(min(source.shape[1], target.shape[1])):
-            target[c, j] = source[c, j]
+@simd_inner_kernel
+def _unpad(w: Array, flat: Array) -> None:
+    features = len(flat) // len(w)
+    for c in range(len(w)):
+        for j in range(features):
+            flat[np.uint64(c * features + j)] = w[c, j]
 
 
-@simd_kernel
-def _pull(values: Array, towards: Array, strength: float) -> None:
-    for c in range(len(towards)):
-        for j in range(towards.shape[1]):
-            values[c, j] -= np.float32(strength) * (values[c, j] - towards[c, j])
+@simd_inner_kernel
+def _pull(values: Array, anchor: Array, strength: float) -> None:
+    """FedProx's part of a step: w ← w − rate · μ (w − anchor)."""
+    for index in range(len(values)):
+        values[index] -= np.float32(strength) * (values[index] - anchor[index])
+
+
+@simd_inner_kernel
+def _step(
+    examples: Examples, rows: Ints, start: int, bits: int, recipe: Recipe, bench: Bench
+) -> None:
+    """Train the bench's model on the batch that begins at `rows[start]`."""
+    batch, w, bias = rows[start : start + recipe.batch_size], bench.w, bench.bias
+    _gather(examples, rows, start, recipe.batch_size, bench.block)
+    if bits < FLOAT_BITS:
+        round_nearest(bench.flat_w, bits, bench.flat_rounded)
+    seen = bench.rounded if bits < FLOAT_BITS else w
+    _forward(bench.block, len(batch), seen, bias, bench.logits, bench.odds)
+    if recipe.proximal_mu:
+        _pull(bench.flat_w, bench.flat_anchor, recipe.learning_rate * recipe.proximal_mu)
+        _pull(bias, bench.anchor_bias, recipe.learning_rate * recipe.proximal_mu)
+    _descend(bench.block, examples.y, batch, bench.odds, recipe.learning_rate, w, bias)
 
 
 @kernel
 def train(
-    params: Array, examples: Examples, jobs: Jobs, weights: Floats, recipe: Recipe
-) -> tuple[Array, Floats]:
-    """The weighted sum of the jobs' changes, and the squared norm of each."""
-    classes, features, batch = recipe.classes, examples.x.shape[1], recipe.batch_size
-    size, shape, pull = (
-        classes * features,
-        (classes, features),
-        recipe.learning_rate * recipe.proximal_mu,
-    )
-    largest = 1
-    for samples in jobs.samples:
-        largest = max(largest, min(samples, batch))
-    block, w, logits, odds = _workspace(largest, features, classes)
-    rounded, received, trained = w.copy(), params.copy(), params.copy()
-    flat_w, flat_rounded, bias = w.reshape(-1), rounded.reshape(-1), trained[size:]
-    total, norms = np.zeros(len(params), np.float32), np.zeros(len(weights))
+    params: Array,
+    examples: Examples,
+    jobs: Jobs,
+    weights: Floats,
+    recipe: Recipe,
+    bench: Bench,
+    total: Array,
+    norms: Floats,
+) -> None:
+    """Add the jobs' weighted changes to `total`, and put their squared norms in `norms`."""
+    size, whole = len(bench.received), recipe.whole_weights
+    served, served_bias = params[:size], params[size:]
     for job in range(len(weights)):
-        key, bits, first = jobs.keys[job], jobs.bits[job], examples.offsets[jobs.devices[job]]
-        available = examples.offsets[jobs.devices[job] + 1] - first
-        rows = first_epoch(key, first, available, jobs.samples[job])
-        round_dithered(params[:size], bits[DOWNLOAD], key, 0, received[:size])
-        _copy_columns(received[:size].reshape(shape), w)
-        _copy_columns(params[size:].reshape(1, -1), bias.reshape(1, -1))
-        batches = -(-len(rows) // batch)
+        key, bits, device = jobs.keys[job], jobs.bits[job], jobs.devices[job]
+        first, end = examples.offsets[device], examples.offsets[device + 1]
+        rows = first_epoch(key, first, end - first, jobs.samples[job])
+        round_dithered(served, bits[DOWNLOAD], key, _WEIGHT, bench.received)
+        _pad(bench.received, bench.w)
+        if recipe.proximal_mu:
+            _pad(bench.received, bench.anchor)
+        for c in range(len(served_bias)):
+            bench.bias[c] = bench.anchor_bias[c] = served_bias[c]
+
+        batches = -(-len(rows) // recipe.batch_size)
         for step in range(jobs.steps[job]):
-            epoch, place = divmod(step, batches)
-            if epoch and not place:
+            epoch, batch = divmod(step, batches)
+            if epoch and not batch:
                 next_epoch(key, rows, epoch)
-            chosen = rows[place * batch : (place + 1) * batch]
-            _gather(examples, chosen, block)
-            if bits[COMPUTE] < FLOAT_BITS:
-                round_nearest(flat_w, bits[COMPUTE], flat_rounded)
-            _forward(
-                block, len(chosen), rounded if bits[COMPUTE] < FLOAT_BITS else w, bias, logits, odds
-            )
-            if pull:
-                _pull(w, received[:size].reshape(shape), pull)
-                _pull(bias.reshape(1, -1), params[size:].reshape(1, -1), pull)
-            _descend(block, examples.y, chosen, odds, recipe.learning_rate, w, bias)
-        _copy_columns(w, trained[:size].reshape(shape))
-        for tensor, (start, end) in enumerate(((0, size), (size, len(params)))):
-            norms[job] += add_upload(
-                trained[start:end],
-                received[start:end],
-                params[start:end],
-                FLOAT_BITS if tensor else bits[UPLOAD],
-                recipe.whole_weights,
-                key,
-                tensor,
-                weights[job],
-                total[start:end],
-            )
-    return total, norms
+            _step(examples, rows, batch * recipe.batch_size, bits[COMPUTE], recipe, bench)
+
+        _unpad(bench.w, bench.trained)
+        share, float_bits = weights[job], np.int64(FLOAT_BITS)
+        norms[job] = add_upload(
+            bench.trained,
+            bench.received,
+            served,
+            bits[UPLOAD],
+            whole,
+            key,
+            _WEIGHT,
+            share,
+            total[:size],
+        ) + add_upload(
+            bench.bias, served_bias, served_bias, float_bits, whole, key, _BIAS, share, total[size:]
+        )
+
+
+@simd_inner_kernel
+def _score_rows(examples: Examples, rows: Ints, bias: Array, bench: Bench, out: Floats) -> None:
+    """Accuracy, mean loss and mean squared loss."""
+    classes, right, losses, squares = len(bias), 0, 0.0, 0.0
+    for start in range(0, len(rows), _SCORED_ROWS):
+        count = min(_SCORED_ROWS, len(rows) - start)
+        _gather(examples, rows, start, count, bench.block)
+        _forward(bench.block, count, bench.w, bias, bench.logits, bench.odds)
+        for place in range(count):
+            logits, odds = bench.logits[place * classes :], bench.odds[place * classes :]
+            label, total, guess = examples.y[rows[start + place]], np.float32(0), -1
+            for c in range(classes):
+                total += odds[c]
+                guess = c if guess < 0 and logits[c] == 0 else guess
+            loss = np.float64(np.log(total) - logits[label])
+            right, losses, squares = right + (guess == label), losses + loss, squares + loss * loss
+    out[0], out[1], out[2] = right / len(rows), losses / len(rows), squares / len(rows)
 
 
 @kernel
 def score(
-    params: Array, examples: Examples, classes: int, clients: Ints, bits: Ints, jobs: Jobs | None
-) -> Floats:
-    """Each client's accuracy, mean loss and mean squared loss: on all its rows, or on its job's."""
-    features = examples.x.shape[1]
-    size = classes * features
-    block, w, logits, odds = _workspace(_SCORED_ROWS, features, classes)
-    rounded, width = params[:size].copy(), 0
-    scores = np.zeros((3, len(clients)))
-    for index, client in enumerate(clients):
-        if bits[index] != width:
-            width = bits[index]
-            round_nearest(params[:size], width, rounded)
-            _copy_columns(rounded.reshape(classes, features), w)
-        first, end = examples.offsets[client], examples.offsets[client + 1]
+    params: Array,
+    examples: Examples,
+    clients: Ints,
+    bits: Ints,
+    jobs: Jobs | None,
+    bench: Bench,
+    scores: Floats,
+) -> None:
+    """Fill a row of `scores` for each client, from all its samples or from its job's."""
+    size = len(bench.received)
+    for index in range(len(clients)):
+        if index == 0 or bits[index] != bits[index - 1]:
+            round_nearest(params[:size], bits[index], bench.received)
+            _pad(bench.received, bench.w)
+        first, end = examples.offsets[clients[index]], examples.offsets[clients[index] + 1]
         if jobs is None:
             rows = np.arange(first, end)
         else:
             rows = first_epoch(jobs.keys[index], first, end - first, jobs.samples[index])
-        right = loss_sum = square_sum = 0.0
-        for start in range(0, len(rows), _SCORED_ROWS):
-            chosen = rows[start : start + _SCORED_ROWS]
-            _gather(examples, chosen, block)
-            _forward(block, len(chosen), w, params[size:], logits, odds)
-            for place in range(len(chosen)):
-                label, total, guess = examples.y[chosen[place]], np.float32(0), 0
-                for c in range(classes - 1, -1, -1):
-                    total += odds[place * classes + c]
-                    guess = c if logits[place * classes + c] == 0 else guess
-                loss = np.float64(np.log(total) - logits[place * classes + label])
-                right, loss_sum, square_sum = (
-                    right + (guess == label),
-                    loss_sum + loss,
-                    square_sum + loss**2,
-                )
-        for column, value in enumerate((right, loss_sum, square_sum)):
-            scores[column, index] = value / len(rows)
-    return scores
+        _score_rows(examples, rows, params[size:], bench, scores[index])

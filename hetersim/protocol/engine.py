@@ -7,7 +7,7 @@ from hetersim.fleet.channel import NEVER
 from hetersim.fleet.costs import energy_j
 from hetersim.fleet.fleet import DOWNLOAD, UPLOAD, Hardware
 from hetersim.fleet.stages import ARRIVES, DROPS_OUT, QUEUES, begin, rewind
-from hetersim.jit import leaf_kernel
+from hetersim.jit import inner_kernel, leaf_kernel
 from hetersim.protocol.link import Link, first_done, leave, next_done, serve
 from hetersim.protocol.records import AGGREGATED, DISCARDED, LATE, OFFLINE, SURPLUS
 from hetersim.protocol.tree import least, put
@@ -93,7 +93,7 @@ def stop(
         _write(hardware, task, record)
 
 
-@leaf_kernel
+@inner_kernel
 def _write(hardware: Hardware, task: Row, record: Row) -> None:
     record.device, record.key, record.version = task.device, task.key, task.version
     record.device_class = hardware.kinds[hardware.kind_of[task.device]].device_class

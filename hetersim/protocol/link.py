@@ -13,7 +13,7 @@ from hetersim.arrays import Array, Ints, Row
 from hetersim.fleet.channel import HORIZON_US, NEVER
 from hetersim.fleet.fleet import ONLINE, Hardware
 from hetersim.fleet.stages import DROPS_OUT, carry_on, goal, value_now
-from hetersim.jit import leaf_kernel
+from hetersim.jit import inner_kernel
 from hetersim.protocol.tree import empty_tree, least, put
 
 _SIDE = np.dtype(
@@ -57,13 +57,13 @@ def idle_link(slots: int, down_mbps: float, up_mbps: float) -> Link:
     return Link(sides, np.zeros(slots, _FLOW), np.tile(empty_tree(slots, np.inf), (2, 3, 1)))
 
 
-@leaf_kernel
+@inner_kernel
 def _after(now_us: int, bits: float, rate: float) -> int:
     taken_us = max(bits, 0.0) / rate if rate > 0 else np.inf
     return now_us + int(taken_us + 0.5) if taken_us < HORIZON_US else NEVER
 
 
-@leaf_kernel
+@inner_kernel
 def next_done(link: Link) -> tuple[int, int]:
     """When the next held flow finishes if nothing changes, and its side."""
     soonest_us, soonest = NEVER, 0
@@ -77,18 +77,18 @@ def next_done(link: Link) -> tuple[int, int]:
     return soonest_us, soonest
 
 
-@leaf_kernel
+@inner_kernel
 def first_done(link: Link, direction: int) -> int:
     return least(link.trees[direction, _FIRST_DONE])
 
 
-@leaf_kernel
+@inner_kernel
 def _tick(side: Row, now_us: int) -> None:
     side.served = side.served + side.level * (now_us - side.clock_us) if side.held else 0.0
     side.clock_us = now_us
 
 
-@leaf_kernel
+@inner_kernel
 def leave(link: Link, task: Row, slot: int, now_us: int) -> float:
     """Take a flow off the link, credit it with what it moved, and give the rate that it had."""
     flow, direction = link.flows[slot], task.stage // 2
@@ -113,7 +113,7 @@ def leave(link: Link, task: Row, slot: int, now_us: int) -> float:
     return rate
 
 
-@leaf_kernel
+@inner_kernel
 def _join(link: Link, timers: Ints, task: Row, slot: int, now_us: int, held: bool) -> None:
     flow, direction = link.flows[slot], task.stage // 2
     side, trees = link.sides[direction], link.trees[direction]
@@ -133,7 +133,7 @@ def _join(link: Link, timers: Ints, task: Row, slot: int, now_us: int, held: boo
     put(timers, slot, task.end_us)
 
 
-@leaf_kernel
+@inner_kernel
 def _share(link: Link, timers: Ints, tasks: Array, direction: int, now_us: int) -> None:
     """Move flows until none is free above the level or held below it. Each move raises it."""
     side, trees = link.sides[direction], link.trees[direction]
@@ -150,7 +150,7 @@ def _share(link: Link, timers: Ints, tasks: Array, direction: int, now_us: int) 
         _join(link, timers, tasks[slot], slot, now_us, held)
 
 
-@leaf_kernel
+@inner_kernel
 def serve(
     hardware: Hardware,
     link: Link,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hetersim.arrays import Array
-from hetersim.jit import inline_kernel
+from hetersim.jit import inner_kernel
 
 
 def empty_tree(slots: int, nothing: float) -> Array:
@@ -11,7 +11,7 @@ def empty_tree(slots: int, nothing: float) -> Array:
     return np.full(2 << max(slots - 1, 1).bit_length(), nothing)
 
 
-@inline_kernel
+@inner_kernel
 def put(tree: Array, slot: int, key: float) -> None:
     node = len(tree) // 2 + slot
     while node and tree[node] != key:
@@ -20,7 +20,7 @@ def put(tree: Array, slot: int, key: float) -> None:
         node >>= 1
 
 
-@inline_kernel
+@inner_kernel
 def least(tree: Array) -> int:
     """The first slot that holds the least key, which is `tree[1]`."""
     node = 1
