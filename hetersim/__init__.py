@@ -12,19 +12,33 @@ from hetersim.version import VERSION
 
 if TYPE_CHECKING:
     from hetersim.api import BatchError, run
+    from hetersim.experiment.check import check
+    from hetersim.experiment.plan import plan
     from hetersim.results.accuracies import fairness, read_accuracies
     from hetersim.results.folder import load
     from hetersim.results.results import Results
 
-__all__ = ["BatchError", "InputError", "Results", "fairness", "load", "read_accuracies", "run"]
+__all__ = [
+    "BatchError",
+    "InputError",
+    "Results",
+    "check",
+    "fairness",
+    "load",
+    "plan",
+    "read_accuracies",
+    "run",
+]
 __version__ = VERSION
 
 # Each is imported when it is first used, which keeps the command line quick to start.
 _HOMES = {
     "BatchError": "hetersim.api",
     "Results": "hetersim.results.results",
+    "check": "hetersim.experiment.check",
     "fairness": "hetersim.results.accuracies",
     "load": "hetersim.results.folder",
+    "plan": "hetersim.experiment.plan",
     "read_accuracies": "hetersim.results.accuracies",
     "run": "hetersim.api",
 }

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from hetersim.cli import report, run, scenarios
+from hetersim.cli import check, plan, report, run, scenarios, trace
 from hetersim.errors import InputError
 from hetersim.version import VERSION
 
@@ -41,8 +41,11 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(report.report)
+app.command()(check.check)
+app.command()(plan.plan)
 app.command()(scenarios.scenarios)
 app.command()(scenarios.init)
+app.add_typer(trace.app, name="trace")
 
 
 def _show_version(asked: bool) -> None:

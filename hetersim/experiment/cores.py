@@ -3,10 +3,12 @@
 import math
 import os
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from hetersim.errors import InputError
 from hetersim.experiment.job import Job
+from hetersim.scenario.shapes import plugins_of
 
 
 def core_budget(jobs: int | None) -> int:
@@ -27,8 +29,19 @@ def usable_cores() -> int:
     return min(cores or 1, math.ceil(quota / period))
 
 
-def with_threads(jobs: list[Job], cores: int) -> list[Job]:
-    """A core for each run. The runs of a last, partial wave share the cores that would be idle."""
-    last = len(jobs) % cores
-    shares = [1] * (len(jobs) - last) + [(cores + place) // last for place in range(last)]
-    return [replace(job, threads=share) for job, share in zip(jobs, shares, strict=True)]
+def shared_out(jobs: list[Job], cores: int) -> list[Job]:
+    """A core for each run, and no core idle while a last, partial wave of runs ends."""
+    extra = len(jobs) % cores
+    before, last = jobs[: -extra - cores], jobs[-extra - cores :]
+    if len(last) > cores and all(map(_can_move, last)):
+        # McNaughton's rule: some runs pause part of the way, and go to the back of the queue.
+        # Seven equal runs on two cores then take as long as three and a half, not four.
+        pauses = [(place * extra % cores) / cores or None for place in range(cores)]
+        return before + [replace(job, pause_at=at) for job, at in zip_longest(last, pauses)]
+    threads = [1] * (len(jobs) - extra) + [(cores + place) // extra for place in range(extra)]
+    return [replace(job, threads=share) for job, share in zip(jobs, threads, strict=True)]
+
+
+def _can_move(job: Job) -> bool:
+    """A user's part may keep state in its module, which would stay behind."""
+    return job.scenario.round.mode == "sync" and not plugins_of(job.scenario)

@@ -26,7 +26,7 @@ from hetersim.scenario.schema import Scenario
 from hetersim.scenario.shapes import plugins_of
 
 CHECKPOINT_S = 60.0
-_SLICE_S = 0.2
+_SLICE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,19 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """The run has stopped at the checkpoint that it just sent, and waits for another turn."""
+
+
+@dataclass(frozen=True)
 class Failure:
     message: str
     details: str = ""
     bad_input: bool = False
 
 
-Event: TypeAlias = Progress | Rows | Checkpoint | Receipt | Failure
-"""A run's last event is a `Receipt` or a `Failure`."""
+Event: TypeAlias = Progress | Rows | Checkpoint | Pause | Receipt | Failure
+"""A job's last event is a `Pause`, a `Receipt` or a `Failure`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ class Job:
     on_disk: bool
     checkpoint_s: float
     threads: int = 1
+    pause_at: float | None = None
+    """The share of its rounds after which it pauses, unless it began from a checkpoint."""
     checkpoint: Checkpoint | None = None
 
     def packed(self) -> bytes:
@@ -103,14 +110,18 @@ def _run(job: Job) -> Iterator[Event]:
         simulation.advance(slice_s)
         if simulation.done:
             break
-        state = None
-        if resumable and time.monotonic() - saved_at >= job.checkpoint_s:
+        share, state = simulation.round / job.scenario.rounds, None
+        pauses = job.pause_at is not None and share >= job.pause_at and not job.checkpoint
+        if resumable and (pauses or time.monotonic() - saved_at >= job.checkpoint_s):
             state, saved_at = _state_of(simulation), time.monotonic()
             resumable = state is not None
         yield from sink.drain()
+        yield Progress(share)
         if state is not None:
             yield Checkpoint(state, tuple(sink.parts))
-        yield Progress(simulation.round / job.scenario.rounds)
+            if pauses:
+                yield Pause()
+                return
         slice_s = min(_SLICE_S, job.checkpoint_s)
     digest = simulation.finish()
     yield from sink.drain()

@@ -18,8 +18,8 @@ from typing import Any, TypeAlias
 
 from threadpoolctl import threadpool_limits
 
-from hetersim.experiment.cores import with_threads
-from hetersim.experiment.job import Checkpoint, Event, Failure, Job, Progress, events_of
+from hetersim.experiment.cores import shared_out
+from hetersim.experiment.job import Checkpoint, Event, Failure, Job, Pause, Progress, events_of
 from hetersim.results.manifest import Receipt
 
 Events: TypeAlias = Generator[tuple[str, Event], None, None]
@@ -42,7 +42,7 @@ def run_locally(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
         else:
             yield from _here(waiting, cores, latest, _Pace(len(jobs)).is_slow)
         if waiting:
-            yield from _in_workers(with_threads(list(waiting), cores), cores, latest)
+            yield from _in_workers(shared_out(list(waiting), cores), cores, latest)
 
 
 def spawning() -> Any:
@@ -115,8 +115,11 @@ def _in_workers(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
     started: list[_Worker] = []
 
     def feed(worker: _Worker) -> None:
-        busy[worker.pipe] = worker
-        worker.give(index := waiting.popleft(), latest(jobs[index].name))
+        if waiting:
+            busy[worker.pipe] = worker
+            worker.give(index := waiting.popleft(), latest(jobs[index].name))
+        else:
+            busy.pop(worker.pipe).process.terminate()
 
     try:
         while waiting or busy:
@@ -126,17 +129,16 @@ def _in_workers(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
             for pipe in wait([worker.pipe for worker in busy.values()]):
                 worker = busy[pipe]
                 index, event = worker.index, worker.receive()
+                if isinstance(event, Pause):
+                    waiting.append(index)
+                if isinstance(event, Pause | Receipt | Failure):
+                    feed(worker)
                 if event is None:
-                    del busy[worker.pipe]
-                    event = worker.obituary()
+                    event = busy.pop(pipe).obituary()
                     if index not in retried:
                         retried.add(index)
                         waiting.appendleft(index)
                         continue
-                elif isinstance(event, Receipt | Failure) and waiting:
-                    feed(worker)
-                elif isinstance(event, Receipt | Failure):
-                    busy.pop(worker.pipe).process.terminate()
                 yield jobs[index].name, event
     finally:
         for worker in started:
