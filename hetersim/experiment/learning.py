@@ -37,6 +37,7 @@ class Learning:
         self.trainer = Trainer(build_learner(setting), scenario)
         self._stage_bits = policies.tariff.stage_bits
         self._policies_read_losses = "losses" in policies.needs
+        self.reads_losses = "losses" in policies.needs | self.trainer.rule.needs
 
     def learn(self, ended: Round, in_flight: set[int]) -> Floats | None:
         """Step the model if the round committed. Gives the arrivals' losses, if policies ask."""
@@ -44,7 +45,7 @@ class Learning:
         if committed or self._policies_read_losses:
             arrived = ended.tasks[on_time(ended.tasks)]
             jobs, versions = self.jobs(arrived), arrived["version"]
-            if self._policies_read_losses or "losses" in trainer.rule.needs:
+            if self.reads_losses:
                 losses = trainer.losses(jobs, versions)
             if committed:
                 trainer.commit(jobs, versions, in_flight, losses)

@@ -18,7 +18,7 @@ from hetersim.learning.learner import DivergedError
 from hetersim.policies.choose import Policies
 from hetersim.policies.view import Devices
 from hetersim.protocol.buffered import Buffered
-from hetersim.protocol.records import Round
+from hetersim.protocol.records import RECORD, Round
 from hetersim.protocol.rules import microseconds
 from hetersim.protocol.server import Process, Server
 from hetersim.protocol.synchronous import Synchronous
@@ -36,6 +36,8 @@ class Simulation:
         self.round = 0
         """The rounds that have ended."""
         self.done = False
+        self.latest_tasks = np.zeros(0, RECORD)
+        """Those of the last round that ended."""
         self._buffered = scenario.round.mode == "buffered"
         self.resumable = not self._buffered
         self._scenario = scenario
@@ -68,7 +70,7 @@ class Simulation:
     def _rounds(self, pause_at: float) -> Process[None]:
         while not self.done:
             ended = yield from self._mode.round(self.round + 1)
-            self.round += 1
+            self.round, self.latest_tasks = ended.number, ended.tasks
             self._recorder.round(ended)
             try:
                 self._learn(ended)

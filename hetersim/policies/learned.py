@@ -23,7 +23,7 @@ _CLASS_MEMORY, _DEVICE_MEMORY, _STRAY_MEMORY = 200, 8, 2000
 _BINS, _LEAST_STRAY, _BIN = 100, -1.5, 0.04
 """A stray is ln(real time / predicted time)."""
 _PRIOR = NormalDist(0, 0.3)
-"""The strays that are expected where none have been seen. It counts as one task."""
+"""The strays that are expected where none have been seen."""
 _BEYOND = np.array([1 - _PRIOR.cdf(_LEAST_STRAY + _BIN * edge) for edge in range(_BINS + 1)])
 _PRIOR_HAZARD = 1 - _BEYOND[1:] / np.maximum(_BEYOND[:-1], 1e-15)
 
@@ -38,8 +38,8 @@ class Learned:
         np.put_along_axis(self._column, menu, np.arange(menu.shape[1]), axis=1)
         self._class_mean, self._class_count = np.zeros((len(menu), 3)), np.zeros(len(menu))
         self._devices = Ledger(offset=(0.0, 0.0, 0.0), reports=0.0, doubt=0.0)
-        self._strays = np.zeros((*menu.shape, 2, _BINS))
-        """By class and width: the tasks that fell silent, and that arrived, in each bin."""
+        self._strays = np.zeros((2, *menu.shape, _BINS))
+        """The tasks that fell silent, and those that arrived, by class, width and bin."""
 
     def bits(self, devices: Devices, view: ServerView) -> Ints:
         classes, widths = devices.classes, view.widths(devices)
@@ -75,8 +75,11 @@ class Learned:
 
     def _ended_by(self) -> Floats:
         """By class and width, the chance of a stray below each bin: 1 − Π (1 − hazard)."""
-        at_risk = self._strays.sum(axis=2)[..., ::-1].cumsum(axis=2)[..., ::-1]
-        hazard = (self._strays[:, :, 1] + _PRIOR_HAZARD) / (at_risk - self._strays[:, :, 0] + 1)
+        silent, arrived = self._strays
+        at_risk = (silent + arrived)[..., ::-1].cumsum(axis=2)[..., ::-1] - silent
+        # Each level leans on the one above it as on one more task: width, class, prior.
+        of_class = (arrived.sum(axis=1) + _PRIOR_HAZARD) / (at_risk.sum(axis=1) + 1)
+        hazard = (arrived + of_class[:, None]) / (at_risk + 1)
         ended = np.zeros(hazard.shape)
         ended[..., 1:] = 1 - np.cumprod(1 - hazard[..., :-1], axis=2)
         return ended
@@ -84,10 +87,10 @@ class Learned:
     def _count_strays(
         self, classes: Array, columns: Ints, arrived: Array, ratios: Floats, weights: Array
     ) -> None:
-        tasks = np.bincount(classes, minlength=len(self._strays))
-        self._strays *= np.exp(-tasks / _STRAY_MEMORY)[:, None, None, None]
+        tasks = np.bincount(classes, minlength=len(self._class_count))
+        self._strays *= np.exp(-tasks / _STRAY_MEMORY)[:, None, None]
         np.add.at(
-            self._strays, (classes, columns, arrived.astype(int), _bins(ratios)), 1.0 * weights
+            self._strays, (arrived.astype(int), classes, columns, _bins(ratios)), 1.0 * weights
         )
 
     def _learn_speeds(self, classes: Array, rows: Ints, logs: Floats) -> None:

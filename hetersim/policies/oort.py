@@ -42,10 +42,10 @@ class Oort:
         """(U + √(0.1 ln R / last round)) × min(1, T / t)², with U clipped and scaled to [0, 1]."""
         utility, duration_s = self.met["utility"][rows], self.met["duration_s"][rows]
         low, high = float(utility.min()), _quantile(utility, _CLIP)
-        scaled = (np.minimum(utility, high) - low) / ((high - low) or 1)
+        scaled = (np.minimum(utility, high) - low) / ((high - low) or 1.0)
         overdue = np.sqrt(0.1 * math.log(number) / self.met["last_round"][rows])
         preferred_s = _quantile(duration_s, self.percentile / 100)
-        scores: Floats = (scaled + overdue) * np.minimum(preferred_s / duration_s, 1) ** 2
+        scores: Floats = (scaled + overdue) * np.minimum(preferred_s / duration_s, 1.0) ** 2
         return scores
 
     def observe(self, reports: Reports) -> None:
@@ -54,7 +54,7 @@ class Oort:
         utility = reports.samples * np.sqrt(reports.mean_square_loss)
         gained = float(utility[arrived].sum())
         known = met["utility"][rows]
-        guess = np.where(np.isnan(known), gained / max(np.count_nonzero(arrived), 1), known)
+        guess = np.where(np.isnan(known), gained / max(int(arrived.sum()), 1), known)
         met["utility"][rows] = np.where(arrived, utility, guess)
         at_least_s = np.where(arrived, 1e-6, np.maximum(met["duration_s"][rows], 1e-6))
         met["duration_s"][rows] = np.maximum(reports.elapsed_s, at_least_s)
