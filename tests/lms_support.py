@@ -9,9 +9,8 @@ from scipy.stats import norm
 from hetersim.data.dataset import Dataset
 from hetersim.learning.jobs import Jobs
 from hetersim.learning.learner import Setting
-from hetersim.learning.lms.block import begin, measure
+from hetersim.learning.lms.cohort import probe
 from hetersim.learning.lms.learner import LmsLearner, describe
-from hetersim.learning.lms.sources import Span
 from hetersim.lms import Adc
 from hetersim.luck import Luck
 
@@ -119,10 +118,10 @@ def as_numbers(rows, parts):
 
 
 def sample_of(learner, device, key, trial):
-    """The analog sample that one job meets in one trial, drawn on its own."""
-    lms, stream, rows, block = learner._kernel_setup(0, "train", 1)
-    span = Span(np.array([device]), np.array([key]), trial, 1)
-    begin(lms, lms.targets, trial, block)
-    measure(lms, stream, rows, span, False, block)
-    parts = len(block.analog.y)
-    return as_numbers(block.analog.x[:, 0], parts), as_numbers(block.analog.y[:, 0], parts)[0]
+    """The analog sample that one job meets in one trial: the last that a probe up to it draws."""
+    job = np.array([device]), np.array([key]), np.ones(1)
+    setup = learner._kernel_setup(0, "train", learner.init()[: trial + 1], *job)
+    probe(*setup, np.zeros((3, 1)))
+    tile = setup[3]
+    x, y = (as_numbers(rows[:, trial % tile.trials], len(tile.analog.y)) for rows in tile.analog)
+    return x, y[0]

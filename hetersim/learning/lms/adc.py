@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.errors import InputError
 from hetersim.jit import kernel
+from hetersim.learning.lms.lanes import LANES
 from hetersim.learning.lms.lloyd_max import lloyd_max
 from hetersim.learning.lms.lookup import Converter, convert, converter
 
@@ -66,9 +67,9 @@ class Adc:
         complex_signal = np.iscomplexobj(signal)
         values = np.array(signal, complex if complex_signal else float, order="C")
         parts = values.reshape(-1).view(float)
-        labels = np.empty_like(parts)
-        convert(self.converter(np.float64, complex_signal), parts, labels)
-        np.copyto(parts, labels, where=~np.isnan(parts))
+        rows = np.pad(parts, (0, -len(parts) % LANES)).reshape(-1, LANES)
+        convert(self.converter(np.float64, complex_signal), rows, rows)
+        np.copyto(parts, rows.ravel()[: len(parts)], where=~np.isnan(parts))
         return values
 
     def gain(self, variance: ArrayLike) -> Floats:

@@ -1,6 +1,7 @@
 """What an LMS scenario costs, and whether it can work, before anything runs."""
 
 import math
+from fractions import Fraction
 
 from hetersim.data.dataset import Dataset
 from hetersim.errors import InputError
@@ -120,10 +121,6 @@ def _check_trials(scenario: Scenario) -> None:
 
 
 def _check_stream(data: Gaussian) -> None:
-    for name in ("input_variance", "noise_variance"):
-        low, high = getattr(data, name)
-        if low > high:
-            raise InputError(f"data.{name} is [low, high]. Write [{high:g}, {low:g}].")
     if data.snr_db is not None and data.noise_variance[0] == 0:
         raise InputError(
             "data.snr_db scales the noise, and a device with none has no finite ratio. "
@@ -153,28 +150,25 @@ def _fewest_reporting(scenario: Scenario, data: Dataset) -> int:
         return rounds.buffer or min(10, rounds.concurrency or select)
     if math.isinf(rounds.deadline_s) and fleet.availability == "always" and not fleet.failure_rate:
         return select
-    return max(1, math.ceil(rounds.update_fraction * select))
+    return max(1, math.ceil(Fraction(repr(rounds.update_fraction)) * select))
 
 
 def _step_notes(scenario: Scenario, data: Dataset) -> tuple[str, ...]:
     if scenario.aggregation.rule != "fedavg":
         return ()
-    step, bounds = (
-        scenario.training.learning_rate,
-        step_bounds(scenario, data, signals_of(scenario, data)),
-    )
+    step = scenario.training.learning_rate
+    bounds = step_bounds(scenario, data, signals_of(scenario, data))
     if step < bounds.mean_square:
         return ()
     reporting = _fewest_reporting(scenario, data)
     cohort = "1 device reports" if reporting == 1 else f"{reporting:,} devices report"
+    mean = f"{bounds.mean:.3g}, the bound on the mean"
     mean_square = f"{bounds.mean_square:.3g}, the mean-square bound where {cohort}"
     if step < bounds.mean:
-        passed = (
-            f"{mean_square}, so the filter may diverge (the bound on the mean is {bounds.mean:.3g})"
-        )
+        verdict = f"is below {mean}, but past {mean_square}, so the filter may diverge"
     else:
-        passed = f"{bounds.mean:.3g}, the bound on the mean, so the filter will diverge. Keep it below {mean_square}"
-    return (f"training.learning_rate {step:g} is past {passed}.",)
+        verdict = f"is past {mean}, so the filter will diverge. Keep it below {mean_square}"
+    return (f"training.learning_rate {step:g} {verdict}.",)
 
 
 def _compensation_notes(scenario: Scenario, taps: int) -> tuple[str, ...]:

@@ -1,16 +1,14 @@
 """What a device does with one sample: Table I of Danaee, de Lamare and Nascimento.
 
-Every array has a column, or *lane*, for each sample, so that loops run over many samples at once.
-A vector has a row for each tap. A complex one has its real parts and then its imaginary parts,
-and a complex number has two rows.
+A vector has a row for each tap, with a lane for each sample. A complex one has its real parts and
+then its imaginary parts, and a complex number has two rows.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import simd_leaf_kernel
+from hetersim.jit import leaf_kernel
+from hetersim.learning.lms.lanes import LANES, Lanes, astype, load, repeated, store
 from hetersim.learning.lms.lookup import Converter, Curve, read
 
 UNQUANTIZED, NONE, QA, CALIBRATED = range(4)
@@ -33,99 +31,90 @@ class Samples(NamedTuple):
     y: Array
 
 
-@simd_leaf_kernel
-def find_betas(
-    sensor: Sensor,
-    digital: Samples,
-    history: Floats,
-    slots: Ints,
-    remember: bool,
-    scratch: Array,
-    betas: Array,
-) -> None:
-    """The compensation β of each quantized sample. `scratch` has two rows or more.
+@leaf_kernel
+def find_beta(
+    sensor: Sensor, digital: Samples, history: Floats, slots: Ints, remember: bool, scratch: Array
+) -> Lanes:
+    """The compensation of each quantized sample. `scratch` has two rows.
 
     CALIBRATED takes β = g(σₓ)g(σᵧ)σₓ²/Pₓ from running means that start with one sample of the
     design power. Row `slots[lane]` of `history` holds a count and the sums of |x̂|² and |ŷ|².
+    A lane that is not in use has a negative slot.
     """
-    taps, design_power = len(digital.x) // len(digital.y), 1 - sensor.distortion
+    taps, real = len(digital.x) // len(digital.y), digital.x.dtype
     if sensor.kind == QA:
-        _variances(digital.x, taps, scratch, betas)
-        for lane in range(len(slots)):
-            betas[lane] = read(sensor.input_curve, betas[lane] + np.float32(sensor.distortion))
-    if sensor.kind == CALIBRATED:
-        dot(digital.x, digital.x, scratch[:1])
-        dot(digital.y, digital.y, scratch[1:2])
-        for lane in range(len(slots)):
-            slot = np.uint64(slots[lane])
+        return astype(
+            read(sensor.input_curve, _variance(digital.x, taps) + sensor.distortion), real
+        )
+    if sensor.kind != CALIBRATED:
+        return repeated(1, digital.x)
+    store(scratch, 0, squared_norm(digital.x) / taps)
+    store(scratch, 1, squared_norm(digital.y))
+    for lane in range(LANES):
+        slot = slots[lane]
+        if slot >= 0:
             count = history[slot, 0] + 1
-            inputs = history[slot, 1] + scratch[0, lane] / taps
-            targets = history[slot, 2] + scratch[1, lane]
+            inputs, targets = (
+                history[slot, 1] + scratch[0, lane],
+                history[slot, 2] + scratch[1, lane],
+            )
             if remember:
                 history[slot, 0], history[slot, 1], history[slot, 2] = count, inputs, targets
-            for_input = read(sensor.input_curve, (design_power + inputs) / (count + 1))
-            for_target = read(sensor.target_curve, (design_power + targets) / (count + 1))
-            betas[lane] = for_input * for_target
+            scratch[0, lane] = (1 - sensor.distortion + inputs) / (count + 1)
+            scratch[1, lane] = (1 - sensor.distortion + targets) / (count + 1)
+    for_input = read(sensor.input_curve, load(scratch, 0))
+    return astype(for_input * read(sensor.target_curve, load(scratch, 1)), real)
 
 
-@simd_leaf_kernel
-def _variances(x: Array, taps: int, scratch: Array, out: Array) -> None:
-    """The variance of each lane's entries, summed about its first so that nothing cancels."""
-    for lane in range(len(out)):
-        out[lane] = scratch[0, lane] = scratch[1, lane] = 0
+@leaf_kernel
+def _variance(x: Array, taps: int) -> Lanes:
+    """The variance of a vector's entries, summed about its first so that nothing cancels."""
+    squares = repeated(0, x)
+    for first in range(0, len(x), taps):
+        origin, total = load(x, first), repeated(0, x)
+        for row in range(first + 1, first + taps):
+            offset = load(x, row) - origin
+            total += offset
+            squares += offset * offset
+        squares -= total * total / taps
+    return squares / taps
+
+
+@leaf_kernel
+def squared_norm(x: Array) -> Lanes:
+    total = repeated(0, x)
     for row in range(len(x)):
-        part, first = np.uint64(row // taps), np.uint64(row - row % taps)
-        for lane in range(len(out)):
-            offset = x[row, lane] - x[first, lane]
-            scratch[part, lane] += offset
-            out[lane] += offset * offset
-    for lane in range(len(out)):
-        squared_sum = scratch[0, lane] * scratch[0, lane] + scratch[1, lane] * scratch[1, lane]
-        out[lane] = (out[lane] - squared_sum / np.float32(taps)) / np.float32(taps)
+        total += load(x, row) * load(x, row)
+    return total
 
 
-@simd_leaf_kernel
+@leaf_kernel
 def dot(w: Array, x: Array, out: Array) -> None:
-    """w*x in each lane. `out` has two rows for a complex result, and else one."""
-    lanes, taps = x.shape[1], len(x) // 2
-    for lane in range(lanes):
-        out[0, lane] = out[len(out) - 1, lane] = 0
-    if len(out) == 1:
-        for row in range(len(x)):
-            for lane in range(lanes):
-                out[0, lane] += w[row, lane] * x[row, lane]
-        return
-    for re in range(taps):
-        im = np.uint64(re + taps)
-        for lane in range(lanes):
-            out[0, lane] += w[re, lane] * x[re, lane] + w[im, lane] * x[im, lane]
-            out[1, lane] += w[re, lane] * x[im, lane] - w[im, lane] * x[re, lane]
+    """w*x. `out` has two rows for a complex result, and else one."""
+    real, imaginary, taps = repeated(0, x), repeated(0, x), len(w) // 2
+    for row in range(len(w)):
+        real += load(w, row) * load(x, row)
+    store(out, 0, real)
+    if len(out) == 2:
+        for re in range(taps):
+            imaginary += load(w, re) * load(x, re + taps) - load(w, re + taps) * load(x, re)
+        store(out, 1, imaginary)
 
 
-@simd_leaf_kernel
-def find_errors(w: Array, x: Array, y: Array, betas: Array, errors: Array) -> None:
-    """e = ŷ − βw*x̂"""
+@leaf_kernel
+def adapt(
+    w: Array, digital: Samples, beta: Lanes, rate: Lanes, errors: Array, total: Array
+) -> None:
+    """Find e = ŷ − βw*x̂, and add μβx̂e* to `total`, μ being `rate`."""
+    x, taps = digital.x, len(digital.x) // 2
     dot(w, x, errors)
     for part in range(len(errors)):
-        for lane in range(len(betas)):
-            errors[part, lane] = y[part, lane] - betas[lane] * errors[part, lane]
-
-
-@simd_leaf_kernel
-def add_steps(x: Array, errors: Array, betas: Array, rates: Array, total: Array) -> None:
-    """Add μβx̂e* to each lane of `total`, μ being the lane's rate. `errors` is overwritten."""
-    lanes, taps = x.shape[1], len(x) // 2
-    for part in range(len(errors)):
-        for lane in range(lanes):
-            errors[part, lane] *= rates[lane] * betas[lane]
-    if len(errors) == 1:
-        for row in range(len(x)):
-            for lane in range(lanes):
-                total[row, lane] += x[row, lane] * errors[0, lane]
-        return
-    for re in range(taps):
-        im = np.uint64(re + taps)
-        for lane in range(lanes):
-            total[re, lane] += x[re, lane] * errors[0, lane] + x[im, lane] * errors[1, lane]
-        for lane in range(lanes):
-            total[im, lane] += x[im, lane] * errors[0, lane] - x[re, lane] * errors[1, lane]
+        store(errors, part, load(digital.y, part) - beta * load(errors, part))
+    real = rate * beta * load(errors, 0)
+    for row in range(len(x)):
+        store(total, row, load(total, row) + load(x, row) * real)
+    if len(errors) == 2:
+        imaginary = rate * beta * load(errors, 1)
+        for re in range(taps):
+            store(total, re, load(total, re) + load(x, re + taps) * imaginary)
+            store(total, re + taps, load(total, re + taps) - load(x, re) * imaginary)

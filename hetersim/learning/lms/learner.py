@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import deepcopy
-from functools import lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +14,13 @@ from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.learner import DivergedError, Learner, Losses, Params, Scores, Setting, Sums
 from hetersim.learning.lms import cohort
 from hetersim.learning.lms.adc import adc_widths
-from hetersim.learning.lms.block import Block, Filter, block_shape, new_block
 from hetersim.learning.lms.blueprint import calibrates, describe, step_bounds
 from hetersim.learning.lms.compensation import sensor
 from hetersim.learning.lms.quantized import train_quantized
 from hetersim.learning.lms.signals import signals_of
 from hetersim.learning.lms.sources import Rows, Stream
 from hetersim.learning.lms.tail import Tail
+from hetersim.learning.lms.tile import Filter, Lineup, Tile, line_up, new_tile, trials_at_a_time
 from hetersim.learning.quantizer import round_nearest
 from hetersim.luck import Luck, Purpose
 
@@ -54,7 +54,7 @@ class LmsLearner(Learner):
         self._class_widths = adc_widths(list(map(scenario.sensing.bits_of, setting.class_names)))
         slots = setting.data.clients * scenario.model.trials if calibrates(scenario) else 0
         self._history = np.zeros((slots, 3))
-        self._new_block = lru_cache(maxsize=64)(new_block)
+        self._new_tile = cache(new_tile)
         self._msds: Tail[float] = Tail(_KEPT_MSDS)
         self._steps: Tail[_Step] = Tail(_KEPT_STEPS)
         self._trained: list[Ints] = []
@@ -77,11 +77,11 @@ class LmsLearner(Learner):
         for kind, these in _groups(2 * self._widths(jobs.devices) + (narrow | norms)):
             width, one_by_one = divmod(kind, 2)
             taken, shares = jobs.take(these), weights[these]
-            common = (*self._kernel_setup(width, "train", len(shares)), params)
+            common = self._kernel_setup(width, "train", params, taken.devices, taken.keys, shares)
             if one_by_one:
                 squared_norms[these] = train_quantized(*common, taken, shares, whole_weights, total)
             else:
-                cohort.train(*common, taken.devices, taken.keys, shares, total)
+                cohort.train(*common, total)
         self._trained.append(jobs.devices)
         self._plain &= not narrow.any()
         return Sums(total, squared_norms / len(params) if norms else None)
@@ -160,22 +160,30 @@ class LmsLearner(Learner):
         return widths
 
     def _kernel_setup(
-        self, width: int, split: str, jobs: int
-    ) -> tuple[Filter, Stream | None, Rows | None, Block]:
+        self, width: int, split: str, params: Params, devices: Ints, keys: Ints, shares: Floats
+    ) -> tuple[Filter, Stream | None, Rows | None, Tile, Params, Lineup]:
         """The arguments that every kernel starts with, for jobs whose ADC has this width."""
         scenario, signals = self.setting.scenario, self._signals
         trials, size = signals.targets.shape
         adc = sensor(width or None, scenario.model.compensation, signals.parts == 2)
         lms = Filter(float(scenario.training.learning_rate), signals.targets, adc, self._history)
-        block = self._new_block(size, signals.parts, *block_shape(size, jobs, trials), width > 0)
-        return lms, *signals.source(split), block
+        tile = self._new_tile(
+            size, signals.parts, trials_at_a_time(len(devices), trials), width > 0
+        )
+        return (
+            lms,
+            *signals.source(split),
+            tile,
+            params,
+            line_up(devices, keys, shares, tile.trials),
+        )
 
     def _probe(self, params: Params, split: str, devices: Ints, keys: Ints) -> Floats:
         params, means = np.ascontiguousarray(params, float), np.empty((3, len(devices)))
         for width, these in _groups(self._widths(devices)):
             sums = np.zeros((3, len(these)))
-            common = self._kernel_setup(width, split, len(these))
-            cohort.probe(*common, params, devices[these], keys[these], sums)
+            jobs = devices[these], keys[these], np.ones(len(these))
+            cohort.probe(*self._kernel_setup(width, split, params, *jobs), sums)
             means[:, these] = sums / len(params)
         return means
 

@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats
-from hetersim.jit import inline_kernel, simd_leaf_kernel
+from hetersim.jit import inline_kernel, leaf_kernel
+from hetersim.learning.lms.lanes import (
+    Lanes,
+    astype,
+    gather,
+    load,
+    magnitude,
+    repeated,
+    store,
+    view,
+    where,
+)
 
 _COMPARED = 4
 """Up to this many positive labels, comparing with each threshold beats looking one up."""
@@ -30,35 +41,55 @@ def converter(starts: Floats, labels: Floats, real: type[np.floating]) -> Conver
     """For the cells that begin at `starts`, to convert values of type `real`."""
     rows = np.c_[np.r_[starts[1:], np.inf], labels, np.r_[labels[1:], labels[-1]]].astype(real)
     if len(labels) <= _COMPARED:
-        return Converter(rows[np.minimum(np.arange(_COMPARED - 1), len(rows) - 1)], 0.0)
+        return Converter(rows, 0.0)
     per_unit = 2.0 ** np.ceil(-np.log2(np.diff(starts).min()))  # a power of two scales exactly
     stretches = np.arange(int(starts[-1] * per_unit) + 2) / per_unit
     return Converter(rows[np.searchsorted(rows[:, 0], stretches)], float(per_unit))
 
 
-@simd_leaf_kernel
+@leaf_kernel
 def convert(table: Converter, values: Array, out: Array) -> None:
-    """Write each value's label. Zero counts as negative, as in the paper's cells (τⱼ, τⱼ₊₁]."""
-    rows = table.rows
-    if not table.rows_per_unit:
-        first, second, third = rows[0, 0], rows[1, 0], rows[2, 0]
-        labels = rows[0, 1], rows[0, 2], rows[1, 2], rows[2, 2]
-        for index in range(len(values)):
-            size = abs(values[index])
-            label = labels[1] if size > first else labels[0]
-            label = labels[2] if size > second else label
-            label = labels[3] if size > third else label
-            out[index] = label if values[index] > 0 else -label
-        return
-    per_unit, last = values.dtype.type(table.rows_per_unit), values.dtype.type(len(rows) - 1)
-    for index in range(len(values)):  # three loops, so that the outer two vectorise
-        place = abs(values[index]) * per_unit
-        out[index] = place if place < last else last
-    for index in range(len(values)):
-        row = np.uint64(np.int64(out[index]))
-        out[index] = rows[row, np.uint64(1 + (abs(values[index]) > rows[row, 0]))]
-    for index in range(len(values)):
-        out[index] = out[index] if values[index] > 0 else -out[index]
+    """Write the label of each value in rows of lanes.
+
+    Zero counts as negative, as in the paper's cells (τⱼ, τⱼ₊₁].
+    """
+    if table.rows_per_unit:
+        _look_up(table.rows, table.rows_per_unit, values, out)
+    else:
+        _compare(table.rows, values, out)
+
+
+@inline_kernel
+def _with_sign(value: Lanes, label: Lanes) -> Lanes:
+    return where(value > 0, label, -1 * label)
+
+
+@leaf_kernel
+def _compare(rows: Array, values: Array, out: Array) -> None:
+    """For one, two or four rows."""
+    second, third = rows[min(1, len(rows) - 1)], rows[min(2, len(rows) - 1)]
+    thresholds = rows[0, 0], second[0], third[0]
+    labels = rows[0, 1], rows[0, 2], second[2], third[2]
+    for row in range(len(values)):
+        value = load(values, row)
+        size, label = magnitude(value), repeated(labels[0], value)
+        if len(rows) > 1:
+            label = where(size > thresholds[0], repeated(labels[1], value), label)
+        if len(rows) > 2:
+            label = where(size > thresholds[1], repeated(labels[2], value), label)
+            label = where(size > thresholds[2], repeated(labels[3], value), label)
+        store(out, row, _with_sign(value, label))
+
+
+@leaf_kernel
+def _look_up(rows: Array, per_unit: float, values: Array, out: Array) -> None:
+    last = repeated(len(rows) - 1, values)
+    for row in range(len(values)):
+        value = load(values, row)
+        stretch = magnitude(value) * per_unit
+        place = 3 * astype(where(last > stretch, stretch, last), np.int32)
+        above = magnitude(value) > gather(rows, place)
+        store(out, row, _with_sign(value, gather(rows, where(above, place + 2, place + 1))))
 
 
 class Curve(NamedTuple):
@@ -75,11 +106,12 @@ def tabulate(function: Callable[[Floats], Floats], low: float, high: float) -> C
     return Curve(function(knots.astype(np.float64)).astype(np.float32), int(first))
 
 
-@inline_kernel
-def read(curve: Curve, at: float) -> float:
-    place = np.float32(at).view(np.int32) - (curve.first << _KNOT_SHIFT)
-    place = max(0, min(place, ((len(curve.values) - 1) << _KNOT_SHIFT) - 1))
-    knot = np.uint64(place >> _KNOT_SHIFT)
-    beyond = np.float32(place & ((1 << _KNOT_SHIFT) - 1)) * np.float32(2.0**-_KNOT_SHIFT)
-    left, right = curve.values[knot], curve.values[knot + np.uint64(1)]
-    return left + beyond * (right - left)  # type: ignore[no-any-return]
+@leaf_kernel
+def read(curve: Curve, at: Lanes) -> Lanes:
+    place = view(astype(at, np.float32), np.int32) - (curve.first << _KNOT_SHIFT)
+    last = repeated(((len(curve.values) - 1) << _KNOT_SHIFT) - 1, place)
+    place = where(place > 0, where(place > last, last, place), repeated(0, place))
+    knot = place >> _KNOT_SHIFT
+    beyond = astype(place & (2**_KNOT_SHIFT - 1), np.float32) * 2.0**-_KNOT_SHIFT
+    left = gather(curve.values, knot)
+    return left + beyond * (gather(curve.values, knot + 1) - left)

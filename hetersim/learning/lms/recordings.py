@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from hetersim.arrays import Array, Floats
 from hetersim.errors import InputError
-from hetersim.jit import kernel
+from hetersim.jit import kernel, leaf_kernel
 from hetersim.learning.lms.adc import Adc, AdcBits, adc_widths
 from hetersim.learning.lms.compensation import Compensation, check_name, sensor
-from hetersim.learning.lms.filter import Samples, add_steps, find_betas, find_errors
+from hetersim.learning.lms.filter import Samples, Sensor, adapt, find_beta
+from hetersim.learning.lms.lanes import LANES, load, repeated, store
 from hetersim.learning.lms.theory import StepBounds, measured_bounds
 
 
@@ -39,11 +40,11 @@ def fedavg_lms(
     if not 0 < step < np.inf:
         raise InputError(f"step is {step!r}. Give a step size above 0.")
     inputs, targets, betas = _sensed(x, y, adc_bits, compensation)
-    by_round = _lanes(inputs), _lanes(targets[..., None]), betas
-    weights, errors = _adapt(*by_round, step / betas.shape[1])
+    rows = _real_rows(inputs), _real_rows(targets[..., None])
+    weights, errors = _run(*rows, betas, step / betas.shape[1])
     if np.iscomplexobj(inputs):
         real, imaginary = np.split(weights, 2, axis=1)
-        weights, errors = real + 1j * imaginary, errors[:, 0] + 1j * errors[:, 1]
+        weights, errors = real + 1j * imaginary, errors.view(complex)
     return Adaptation(weights, errors.reshape(np.shape(y)), betas.reshape(np.shape(y)))
 
 
@@ -75,14 +76,9 @@ def _sensed(
         these, adc = np.flatnonzero(np.resize(widths, devices) == width), Adc(width)
         inputs[:, these] = input_labels = adc.quantize(inputs[:, these])
         targets[:, these] = target_labels = adc.quantize(targets[:, these])
-        slots, found = np.tile(these, rounds), np.ones(rounds * len(these))
-        digital = Samples(
-            *(_lanes(v.reshape(len(slots), -1)) for v in (input_labels, target_labels))
-        )
-        device = sensor(width, compensation, np.iscomplexobj(inputs))
-        history, scratch = np.zeros((devices, 3)), np.empty((2, len(slots)))
-        find_betas(device, digital, history, slots, True, scratch, found)
-        betas[:, these] = found.reshape(rounds, -1)
+        count, device = target_labels.size, sensor(width, compensation, np.iscomplexobj(inputs))
+        rows = (_real_rows(labels.reshape(count, -1)) for labels in (input_labels, target_labels))
+        betas[:, these] = _betas(device, *rows, len(these)).ravel()[:count].reshape(rounds, -1)
     return inputs, targets, betas
 
 
@@ -104,30 +100,58 @@ def _checked(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     return inputs.reshape(len(inputs), -1, inputs.shape[-1]), targets.reshape(len(inputs), -1)
 
 
-def _lanes(vectors: Array) -> Floats:
-    """From (…, samples, taps) to the kernels' (…, rows, lanes)."""
-    rows = np.swapaxes(vectors, -1, -2)
-    parts = [rows.real, rows.imag] if np.iscomplexobj(rows) else [rows]
-    return np.ascontiguousarray(np.concatenate(parts, axis=-2))
+def _real_rows(vectors: Array) -> Floats:
+    """Real parts and then any imaginary ones, along the last axis."""
+    parts = [vectors.real, vectors.imag] if np.iscomplexobj(vectors) else [vectors]
+    return np.ascontiguousarray(np.concatenate(parts, axis=-1))
+
+
+@leaf_kernel
+def _fill(digital: Samples, x: Floats, y: Floats) -> None:
+    for lane in range(len(x)):
+        for row in range(len(digital.x)):
+            digital.x[row, lane] = x[lane, row]
+        for part in range(len(digital.y)):
+            digital.y[part, lane] = y[lane, part]
 
 
 @kernel
-def _adapt(x: Floats, y: Floats, betas: Floats, rate: float) -> tuple[Floats, Floats]:
-    rounds, rows, devices = x.shape
-    served, errors = np.empty((rounds, rows)), np.empty(y.shape)
-    weights, scaled = np.zeros((rows, devices)), np.empty(y.shape[1:])
-    totals, rates = np.zeros((rows, devices)), np.full(devices, rate)
+def _betas(sensor: Sensor, x: Floats, y: Floats, devices: int) -> Floats:
+    """For samples in rows, which come from the devices in turn."""
+    digital = Samples(np.zeros((x.shape[1], LANES)), np.zeros((y.shape[1], LANES)))
+    history, scratch = np.zeros((devices, 3)), np.zeros((2, LANES))
+    betas, slots = np.zeros((-(-len(x) // LANES), LANES)), np.empty(LANES, np.int64)
+    for start in range(0, len(x), LANES):
+        _fill(digital, x[start : start + LANES], y[start : start + LANES])
+        for lane in range(LANES):
+            slots[lane] = (start + lane) % devices if start + lane < len(x) else -1
+        store(betas, start // LANES, find_beta(sensor, digital, history, slots, True, scratch))
+    return betas
+
+
+@kernel
+def _run(x: Floats, y: Floats, betas: Floats, rate: float) -> tuple[Floats, Floats]:
+    """The weights after each round, and the errors before it."""
+    (rounds, devices, size), parts = x.shape, y.shape[2]
+    served, errors = np.zeros((rounds, size)), np.zeros((rounds, devices, parts))
+    digital = Samples(np.zeros((size, LANES)), np.zeros((parts, LANES)))
+    weights, steps = np.zeros((size, LANES)), np.zeros((size, LANES))
+    beta, found = np.zeros((1, LANES)), np.zeros((parts, LANES))
     for now in range(rounds):
-        find_errors(weights, x[now], y[now], betas[now], scaled)
-        for part in range(len(scaled)):
-            for device in range(devices):
-                errors[now, part, device] = scaled[part, device]
-        add_steps(x[now], scaled, betas[now], rates, totals)
-        for row in range(rows):
-            weight = weights[row, 0]
-            for device in range(devices):
-                weight += totals[row, device]
-            for device in range(devices):
-                weights[row, device], totals[row, device] = weight, 0
-            served[now, row] = weight
+        for start in range(0, devices, LANES):
+            end = min(start + LANES, devices)
+            _fill(digital, x[now, start:end], y[now, start:end])
+            store(beta, 0, 0)
+            for device in range(start, end):
+                beta[0, device - start] = betas[now, device]
+            adapt(weights, digital, load(beta, 0), repeated(rate, beta), found, steps)
+            for device in range(start, end):
+                for part in range(parts):
+                    errors[now, device, part] = found[part, device - start]
+        for row in range(size):
+            served[now, row] = weights[row, 0]
+            for lane in range(min(devices, LANES)):
+                served[now, row] += steps[row, lane]
+            store(weights, row, served[now, row])
+            store(steps, row, 0)
     return served, errors

@@ -145,7 +145,7 @@ class TableSignals(Signals):
         self._fit = _least_squares(moments[:-1, :-1], moments[:-1, -1])
         self.targets = np.tile(self._fit, (scenario.model.trials, 1))
         input_power = max(np.trace(moments[:-1, :-1]) / len(self._fit), np.finfo(np.float32).tiny)
-        self.scale = max(1, self._fit @ self._fit, moments[-1, -1] / input_power)
+        self.scale = max(1.0, float(self._fit @ self._fit), float(moments[-1, -1] / input_power))
 
     def source(self, split: str) -> tuple[None, Rows]:
         rows = self._splits[split]
@@ -160,7 +160,7 @@ class TableSignals(Signals):
         starts = np.cumsum([0, *map(len, factors[:-1])])
         rows = np.concatenate(factors)
         mean = params.mean(0)
-        spread = np.linalg.qr(params - mean, mode="r") / math.sqrt(len(params))
+        spread = _compressed(params - mean)
         scatter = ((rows[:, :-1] @ spread.T) ** 2).sum(1)  # of the trials around their mean
         misses = {
             "emse_global": rows[:, :-1] @ (self._fit - mean),
@@ -181,11 +181,11 @@ class TableSignals(Signals):
         return measured_bounds(x, shares / shares.sum(), reporting)
 
     def _factor(self, split: str, client: int) -> Floats:
-        """A few rows of [x, y] whose sums of products are the means over all the client's rows."""
+        """The client's rows of [x, y], compressed once."""
         if (split, client) not in self._factors:
             data = self._splits[split]
             rows = _joined(data, slice(data.offsets[client], data.offsets[client + 1]))
-            self._factors[split, client] = np.linalg.qr(rows, mode="r") / math.sqrt(len(rows))
+            self._factors[split, client] = _compressed(rows)
         return self._factors[split, client]
 
 
@@ -196,6 +196,11 @@ def _batches(count: int, width: int) -> Iterator[slice]:
 
 def _joined(split: Split, rows: slice) -> Floats:
     return np.column_stack([split.x[rows], split.y[rows]]).astype(np.float64)
+
+
+def _compressed(rows: Floats) -> Floats:
+    """No more rows than columns, whose sums of products are the mean products of all the rows."""
+    return np.asarray(np.linalg.qr(rows, mode="r")) / math.sqrt(len(rows))
 
 
 def _least_squares(products: Floats, correlations: Floats) -> Floats:

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import inline_kernel, kernel, simd_leaf_kernel
-from hetersim.learning.lms.filter import Samples, dot
-from hetersim.learning.lms.normals import draw_normals
-from hetersim.luck import Purpose, bits32, fork, uniform
+from hetersim.jit import inline_kernel, kernel, leaf_kernel
+from hetersim.learning.lms.filter import dot
+from hetersim.learning.lms.lanes import LANES, Lanes, astype, load, repeated, store, view
+from hetersim.learning.lms.normals import draw_normals, random_bits
+from hetersim.luck import uniform
 
-_F = np.float32
+KEY_LOW, KEY_HIGH, DEVICE = range(3)
+"""The rows of `who`, a uint32 array that says whose task each lane belongs to."""
 
 
 class Stream(NamedTuple):
@@ -34,86 +36,68 @@ class Rows(NamedTuple):
     offsets: Ints
 
 
-class Span(NamedTuple):
-    """The jobs and trials in a block of lanes. A job's trials lie side by side."""
-
-    devices: Ints
-    keys: Ints
-    first_trial: int
-    trials: int
-
-
-class Workspace(NamedTuple):
-    """What drawing from a stream needs."""
-
-    keys: Array
-    variances: Array
-    normals: Array
-    """The inputs, with a spare row if their number is odd."""
-    noise: Array
-    scratch: Array
+@inline_kernel
+def _within(limits: tuple[float, float], bits: Lanes) -> Lanes:
+    share = astype(view(bits, np.int32), np.float32) * 2.0**-32 + 0.5
+    return limits[0] + share * (limits[1] - limits[0])
 
 
 @inline_kernel
-def _within(limits: tuple[float, float], key: int, index: int) -> np.float32:
-    centred = _F(np.int32(bits32(key, index))) * _F(2.0**-32)
-    return _F(limits[0]) + (centred + _F(0.5)) * _F(limits[1] - limits[0])
-
-
-@inline_kernel
-def _set_variances(
-    stream: Stream, device: int, first_trial: int, out: Array, at: int, count: int
-) -> None:
-    input_key, noise_key = fork(stream.key, 2 * device), fork(stream.key, 2 * device + 1)
-    for place in range(count):
-        lane, trial = np.uint64(at + place), np.uint64(first_trial + place)
-        out[0, lane] = _within(stream.input_range, input_key, trial)
-        out[1, lane] = _within(stream.noise_range, noise_key, trial) * stream.noise_scales[trial]
+def _variances(stream: Stream, devices: Lanes, trials: Lanes) -> tuple[Lanes, Lanes]:
+    """Of input, and of noise before its trial's scale."""
+    device_key = random_bits(devices + stream.key, repeated(stream.key >> 32, devices))
+    place = 2 * trials + stream.key
+    return (
+        _within(stream.input_range, random_bits(place, device_key)),
+        _within(stream.noise_range, random_bits(place + 1, device_key)),
+    )
 
 
 @kernel
 def variances_of(stream: Stream, devices: Ints, trials: int) -> Floats:
     """The variances of input and of noise, shaped (2, devices, trials)."""
-    variances = np.empty((2, len(devices) * trials), _F)
-    for place, device in enumerate(devices):
-        _set_variances(stream, device, 0, variances, place * trials, trials)
-    return variances.reshape(2, len(devices), trials).astype(np.float64)
+    variances, count = np.empty((2, len(devices), trials)), len(devices) * trials
+    pairs, found = np.empty((2, LANES), np.uint32), np.empty((2, LANES), np.float32)
+    for start in range(0, count, LANES):
+        used = min(LANES, count - start)
+        for lane in range(used):
+            pairs[0, lane] = devices[(start + lane) // trials]
+            pairs[1, lane] = (start + lane) % trials
+        inputs, noises = _variances(stream, load(pairs, 0), load(pairs, 1))
+        store(found, 0, inputs)
+        store(found, 1, noises)
+        for lane in range(used):
+            place, trial = (start + lane) // trials, pairs[1, lane]
+            variances[0, place, trial] = found[0, lane]
+            variances[1, place, trial] = found[1, lane] * stream.noise_scales[trial]
+    return variances
 
 
-@simd_leaf_kernel
-def draw_stream(stream: Stream, span: Span, targets: Array, space: Workspace, out: Samples) -> None:
-    """Fill `out`, whose `x` is the front of `space.normals`."""
-    parts, lanes = out.y.shape
-    places = len(space.normals) // 2 + 1
-    for job in range(len(span.devices)):
-        at = job * span.trials
-        _set_variances(
-            stream, span.devices[job], span.first_trial, space.variances, at, span.trials
-        )
-        key = fork(span.keys[job], Purpose.SAMPLES.value)
-        for trial in range(span.trials):
-            space.keys[0, np.uint64(at + trial)] = key + (span.first_trial + trial) * places
-            space.keys[1, np.uint64(at + trial)] = key >> 32
-    for lane in range(lanes if parts == 2 else 0):  # I and Q share the power
-        space.variances[0, lane] *= _F(0.5)
-        space.variances[1, lane] *= _F(0.5)
-    draw_normals(space.keys, 0, space.variances[1], space.scratch, space.noise)
-    draw_normals(space.keys, 1, space.variances[0], space.scratch, space.normals)
-    dot(targets, out.x, out.y)
-    for part in range(parts):
-        for lane in range(lanes):
-            out.y[part, lane] += space.noise[part, lane]
+@leaf_kernel
+def draw_stream(
+    stream: Stream, who: Array, trials: Array, targets: Array, normals: Array, y: Array
+) -> None:
+    """Fill `y`, and `normals` with two rows of noise and then the inputs.
+
+    `trials` has each lane's trial, and under it the bits of that trial's noise scale.
+    """
+    inputs, noises = _variances(stream, load(who, DEVICE), load(trials, 0))
+    noises *= view(load(trials, 1), np.float32)
+    share = 0.5 if len(y) == 2 else 1.0  # I and Q have half the power each
+    start = load(who, KEY_LOW) + load(trials, 0) * (len(normals) // 2)
+    draw_normals(start, load(who, KEY_HIGH), noises * share, inputs * share, normals)
+    dot(targets, normals[2:], y)
+    for part in range(len(y)):
+        store(y, part, load(y, part) + load(normals, part))
 
 
-@simd_leaf_kernel
-def draw_rows(rows: Rows, span: Span, out: Samples) -> None:
-    """Give each job and trial one of its device's rows, at random."""
-    for job in range(len(span.devices)):
-        first, end = rows.offsets[span.devices[job]], rows.offsets[span.devices[job] + 1]
-        key = fork(span.keys[job], Purpose.SAMPLES.value)
-        for trial in range(span.trials):
-            lane = np.uint64(job * span.trials + trial)
-            row = np.uint64(first + int(uniform(key, span.first_trial + trial) * (end - first)))
-            out.y[0, lane] = rows.y[row]
-            for tap in range(len(out.x)):
-                out.x[tap, lane] = rows.x[row, tap]
+@leaf_kernel
+def draw_rows(rows: Rows, who: Array, trials: Array, x: Array, y: Array) -> None:
+    """Give each lane one of its device's rows, at random."""
+    for lane in range(LANES):
+        key = np.int64(who[KEY_HIGH, lane]) << 32 | who[KEY_LOW, lane]
+        first, end = rows.offsets[who[DEVICE, lane]], rows.offsets[who[DEVICE, lane] + 1]
+        row = np.uint64(first + int(uniform(key, int(trials[0, lane])) * (end - first)))
+        y[0, lane] = rows.y[row]
+        for tap in range(len(x)):
+            x[tap, lane] = rows.x[row, tap]

@@ -6,6 +6,7 @@ from scipy.integrate import quad
 from scipy.stats import norm
 
 from hetersim.errors import InputError
+from hetersim.learning.lms.lanes import LANES
 from hetersim.learning.lms.lookup import convert
 from hetersim.lms import Adc
 
@@ -54,6 +55,7 @@ def test_values_on_and_beside_every_threshold_get_their_cell(bits, real):
     edges = adc.thresholds[adc.thresholds > 0].astype(real)
     beside = [np.nextafter(edges, real(side)) for side in (0, 9)]
     sizes = np.concatenate([edges, *beside, [1e-30, 0.3, 9, 1e30, np.inf]], dtype=real)
+    sizes = np.resize(sizes, (len(sizes) // LANES + 1, LANES))
     expected = adc.labels[2 ** (bits - 1) :][np.searchsorted(edges, sizes)].astype(real)
     for sign in (1, -1):
         found = np.empty_like(sizes)

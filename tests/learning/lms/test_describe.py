@@ -55,7 +55,6 @@ def test_qa_with_one_feature_gets_a_note():
         ({"training": {"proximal_mu": 0.1}}, "training.proximal_mu does not apply"),
         ({"training": {"partial_work": True}}, "training.partial_work does not apply"),
         ({"data": {"kind": "synthetic"}}, 'Use data.kind "gaussian" or "table"'),
-        ({"data": {"input_variance": [1.0, 0.5]}}, r"Write \[0.5, 1\]"),
         ({"data": {"input_variance": [0.0, 0.0]}}, "data.input_variance reaches 0"),
         ({"data": {"target_norm": 1e30}}, "data.target_norm reaches"),
         ({"data": {"snr_db": 9.0, "noise_variance": [0.0, 1.0]}}, "data.snr_db scales the noise"),

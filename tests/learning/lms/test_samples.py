@@ -1,18 +1,28 @@
+import numba
 import numpy as np
 import pytest
 from lms_support import jobs_for, learner_for, lms_scenario, sample_of
 from scipy import stats
 
+from hetersim.learning.lms.lanes import LANES, load, repeated
 from hetersim.learning.lms.normals import draw_normals
 from hetersim.learning.lms.sources import variances_of
 from hetersim.luck import bits32
 
 
+@numba.njit
+def _draw(low, high, variance, out):
+    for tile in range(len(out)):
+        variances = repeated(variance, out)
+        draw_normals(load(low, tile), load(high, tile), variances, variances, out[tile])
+
+
 def normals(keys, rows, variance=1.0):
-    halves = np.array([keys & 0xFFFFFFFF, keys >> 32], np.uint32)
-    out = np.empty((rows, len(keys)), np.float32)
-    draw_normals(halves, 0, np.full(len(keys), variance, np.float32), np.empty_like(out), out)
-    return out
+    """A column for each key."""
+    low, high = (half.astype(np.uint32).reshape(-1, LANES) for half in (keys, keys >> 32))
+    out = np.empty((len(low), rows, LANES), np.float32)
+    _draw(low, high, variance, out)
+    return out.transpose(1, 0, 2).reshape(rows, -1)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +40,7 @@ def test_the_transform_is_box_muller():
     np.testing.assert_allclose(normals(keys, 2, variance=4), 2 * exact, atol=2e-4)
 
 
-@pytest.mark.parametrize("half", [slice(16), slice(16, 32)])
+@pytest.mark.parametrize("half", [slice(0, None, 2), slice(1, None, 2)])
 def test_both_of_a_pair_are_normal_out_to_the_tails(draws, half):
     edges = np.r_[-np.inf, np.linspace(-4.5, 4.5, 181), np.inf]
     counts = np.histogram(draws[half], edges)[0]
@@ -49,7 +59,7 @@ def test_taps_and_neighbouring_trials_are_uncorrelated(draws, transform):
 
 def test_the_two_of_a_pair_are_independent(draws):
     cells = (stats.norm.cdf(draws[:, :100_000]) * 64).astype(int).clip(0, 63)
-    counts = np.bincount((64 * cells[:16] + cells[16:]).ravel())
+    counts = np.bincount((64 * cells[::2] + cells[1::2]).ravel())
     assert stats.chisquare(counts).pvalue > 1e-3
 
 

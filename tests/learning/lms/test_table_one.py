@@ -18,9 +18,9 @@ TOLERANCE = {"none": 1e-6, "qa": 2e-6, "calibrated": 1e-4}
 @pytest.mark.parametrize(("bits", "compensation"), FILTERS)
 def test_the_learner_takes_the_steps_of_table_one(bits, compensation, complex_signal):
     data = {"clients": 3, "features": 5, "complex": complex_signal}
-    learner = learner_for(lms_scenario(bits, compensation, trials=2, step=0.2, data=data))
+    learner = learner_for(lms_scenario(bits, compensation, trials=3, step=0.2, data=data))
     parts, params = 1 + complex_signal, learner.init()
-    papers = [[PaperDevice(bits, compensation, complex_signal) for _ in range(3)] for _ in range(2)]
+    papers = [[PaperDevice(bits, compensation, complex_signal) for _ in range(3)] for _ in range(3)]
     for number, devices in enumerate([[0, 1, 2], [2], [1, 0], [2, 2, 0], [0, 1, 2]]):
         jobs = jobs_for(devices, number)
         change = learner.train(params, jobs, np.full(len(devices), 1 / len(devices))).change
@@ -50,8 +50,8 @@ def test_the_library_takes_the_steps_of_table_one(compensation, complex_signal):
         np.testing.assert_allclose(found.weights[now], w, atol=TOLERANCE[compensation])
 
 
-@pytest.mark.parametrize(("devices", "trials"), [(300, 1), (3, 301), (29, 19)])
-def test_every_lane_of_every_block_counts_once(devices, trials):
+@pytest.mark.parametrize(("devices", "trials"), [(70, 1), (3, 61), (29, 19)])
+def test_every_lane_of_every_tile_counts_once(devices, trials):
     data = {"clients": devices, "features": 3}
     learner = learner_for(lms_scenario({"A": 2, "B": 3}, trials=trials, data=data), classes="AB")
     rng, jobs = np.random.default_rng(0), jobs_for(range(devices), 1)
@@ -69,8 +69,8 @@ def test_every_lane_of_every_block_counts_once(devices, trials):
 
 @pytest.mark.parametrize("upload", ["changes", "weights"])
 def test_each_stage_has_its_own_width_in_each_trial(upload):
-    settings = lms_scenario(2, trials=3, data={"features": 8}, precision={"upload": upload})
-    learner, paper = learner_for(settings), PaperDevice(2, "qa", False)
+    settings = lms_scenario(trials=3, data={"features": 8}, precision={"upload": upload})
+    learner, paper = learner_for(settings), PaperDevice(None, "qa", False)
     jobs = jobs_for(range(5), 1, [(4, 32, 32), (32, 3, 32), (32, 32, 2), (5, 4, 3), (32, 32, 32)])
     params, shares = np.random.default_rng(0).normal(size=(3, 8)), np.linspace(0.1, 0.3, 5)
     expected, norms = np.zeros_like(params), np.zeros(5)
