@@ -40,8 +40,12 @@ def general_model(name):
         return nn.Conv2d(inputs, outputs, 5, 2, 2), nn.GroupNorm(4, outputs), nn.GELU()
 
     if name == "strided":
-        return nn.Sequential(*block(1, 48), *block(48, 96), nn.Flatten(), nn.Linear(4704, 12), nn.Linear(12, 62))
-    return Gru() if name == "gru" else nn.Sequential(nn.Linear(60, 100), nn.Tanh(), nn.Linear(100, 5))
+        return nn.Sequential(
+            *block(1, 48), *block(48, 96), nn.Flatten(), nn.Linear(4704, 12), nn.Linear(12, 62)
+        )
+    return (
+        Gru() if name == "gru" else nn.Sequential(nn.Linear(60, 100), nn.Tanh(), nn.Linear(100, 5))
+    )
 
 
 def peers(model):
@@ -183,7 +187,12 @@ def compare(model):
     if model in TARGETS:
         seconds = result("ours", model, 8)[0]
         floor = 1 if model == "femnist" else None
-        show(f"{model}: speed at 8 bits against that float round", peer / seconds, "×", at_least=floor)
+        show(
+            f"{model}: speed at 8 bits against that float round",
+            peer / seconds,
+            "×",
+            at_least=floor,
+        )
 
 
 def main(topics):
