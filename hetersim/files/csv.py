@@ -125,13 +125,20 @@ class CsvTable:
         return parse.is_time(self.cells(column)[:1])
 
     def numbers(
-        self, column: str, *, optional: bool = False, missing: Collection[float | str] = ()
+        self,
+        column: str,
+        *,
+        optional: bool = False,
+        missing: Collection[float | str] = (),
+        unit: str = "",
     ) -> Floats:
         """The column's finite numbers. If it is `optional`, missing ones are NaN.
 
-        `missing` adds to the usual markers of a missing value.
+        `missing` adds to the usual markers of a missing value. Cells may end in the `unit`.
         """
         cells = self.cells(column)
+        if unit:
+            cells = pc.replace_substring_regex(cells, f"[ \u00a0\u202f]*{re.escape(unit)}$", "")
         if words := [re.escape(word) for word in missing if isinstance(word, str)]:
             cells = pc.replace_substring_regex(cells, f"^({'|'.join(words)})$", "")
         values = self._parsed(

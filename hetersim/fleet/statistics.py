@@ -46,10 +46,10 @@ def mean_over_time(traces: Traces, edges_s: Floats) -> Floats:
     return np.diff([areas_until(traces, edge_s).mean() for edge_s in edges_s]) / np.diff(edges_s)
 
 
-def areas_until(traces: Traces, time_s: float) -> Floats:
+def areas_until(traces: Traces, time_s: Floats | float) -> Floats:
     """Each trace's integral from 0, in its unit times seconds."""
     spans, steps = traces
-    repeats, phase_us = np.divmod(round(time_s * SECOND_US), spans["period_us"])
+    repeats, phase_us = np.divmod(np.rint(time_s * SECOND_US).astype(np.int64), spans["period_us"])
     low, high = spans["first"], spans["end"]
     while (high - low > 1).any():  # a bisection in all traces at once
         middle = (low + high) // 2

@@ -43,7 +43,8 @@ def read_availability(file: AvailabilityFile) -> TraceSet:
     segments = Segments(offsets, start_s, end_s, np.ones(len(trace)))
     skipped = spells.skipped | {
         "reversed intervals": int((end_s < start_s).sum()),
-        "empty intervals": int((end_s == start_s).sum()),
+        # Our CSV gives a trace that is never online one interval, from 0 to 0.
+        "empty intervals": int(((end_s == start_s) & (end_s != 0)).sum()),
         "intervals past the period": int(
             (start_s >= (spells.begin_s + spells.period_s)[trace]).sum()
         ),

@@ -1,5 +1,6 @@
 """Files that map each device's name to a record: FLASH's JSON and FedScale's pickles."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -7,8 +8,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
+import msgspec
 import numpy as np
-import orjson
 
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.errors import InputError
@@ -107,10 +108,12 @@ def read_json(path: Path) -> Any:
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty. Fetch it again.")
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.encode().count(b"\n", 0, int(byte[1]) if byte else None) + 1
         raise InputError(
-            f"{path}, line {error.lineno}: not JSON ({error.msg}). Correct it, or check the format."
+            f"{path}, line {line}: {error}. Correct it, or check the format."
         ) from None
 
 

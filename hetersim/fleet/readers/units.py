@@ -14,13 +14,9 @@ MAX_ROWS = 100_000_000
 
 SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 MBPS = {
-    "bit/s": 1e-6,
-    "kbit/s": 1e-3,
-    "Mbit/s": 1.0,
-    "Gbit/s": 1e3,
-    "B/s": 8e-6,
-    "kB/s": 8e-3,
-    "MB/s": 8.0,
+    prefix + unit: scale * bits
+    for prefix, scale in {"": 1e-6, "k": 1e-3, "M": 1.0, "G": 1e3}.items()
+    for unit, bits in {"bit/s": 1, "bps": 1, "B/s": 8}.items()
 }
 
 _CALENDAR_S = (3e8, 5e9)

@@ -47,7 +47,9 @@ class Profile(Section):
     )
 
 
-RateUnit = Literal["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "B/s", "kB/s", "MB/s"]
+RateUnit = Literal[
+    "bit/s", "kbit/s", "Mbit/s", "Gbit/s", "bps", "kbps", "Mbps", "Gbps", "B/s", "kB/s", "MB/s"
+]
 TimeUnit = Literal["us", "ms", "s", "min", "h"]
 
 
@@ -64,8 +66,8 @@ class _File(Section):
 class _Rates(Section):
     rate_unit: RateUnit = key(
         "Mbit/s",
-        "For tables, the unit of the rates in the file: `bit/s`, `kbit/s`, `Mbit/s`, `Gbit/s`, "
-        "`B/s`, `kB/s` or `MB/s`. A kilo is 1,000.",
+        "For tables, the unit of the rates in the file: `bit/s`, `kbit/s`, `Mbit/s`, `Gbit/s` "
+        "(or `kbps` and so on), `B/s`, `kB/s` or `MB/s`. A kilo is 1,000.",
     )
 
 
@@ -119,6 +121,12 @@ class Diurnal(Section):
     traces: Annotated[int, Field(ge=1, le=100_000)] = key(
         4096, "Distinct traces. Devices that share one start it on different days."
     )
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.traces * self.days * self.online_share > 500_000:
+            raise ValueError("traces × days × online_share is over 500,000. Use fewer traces.")
+        return self
 
 
 class Fleet(Section):
