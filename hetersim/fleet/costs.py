@@ -38,7 +38,7 @@ TASK = np.dtype(
 )
 
 FLOAT_BITS = 32
-_FLOOR = 0.05
+FLOOR = 0.05
 """A time or rate below this share of its mean is drawn again."""
 
 
@@ -47,7 +47,7 @@ def spread(cv: float, draw: float) -> float:
     """A normal factor with mean 1 and deviation `cv`, truncated at the floor, by inverse CDF."""
     if cv == 0:
         return 1.0
-    cut = normal_cdf((_FLOOR - 1) / cv)
+    cut = normal_cdf((FLOOR - 1) / cv)
     return 1 + cv * normal_quantile(min(cut + draw * (1 - cut), 1 - 2.0**-53))
 
 
