@@ -11,6 +11,7 @@ from hetersim.learning.jobs import Jobs
 from hetersim.learning.learner import Setting
 from hetersim.learning.lms.cohort import probe
 from hetersim.learning.lms.learner import LmsLearner, describe
+from hetersim.learning.lms.tile import line_up
 from hetersim.lms import Adc
 from hetersim.luck import Luck
 
@@ -119,9 +120,8 @@ def as_numbers(rows, parts):
 
 def sample_of(learner, device, key, trial):
     """The analog sample that one job meets in one trial: the last that a probe up to it draws."""
-    job = np.array([device]), np.array([key]), np.ones(1)
-    setup = learner._kernel_setup(0, "train", learner.init()[: trial + 1], *job)
-    probe(*setup, np.zeros((3, 1)))
-    tile = setup[3]
+    *common, tile = learner._sensors.setup(0, "train", 1)
+    lineup = line_up(np.array([device]), np.array([key]), np.ones(1), tile.trials)
+    probe(*common, tile, learner.init()[: trial + 1], lineup, np.zeros((3, 1)))
     x, y = (as_numbers(rows[:, trial % tile.trials], len(tile.analog.y)) for rows in tile.analog)
     return x, y[0]

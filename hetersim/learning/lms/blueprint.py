@@ -29,7 +29,6 @@ _UNUSED_TRAINING = {
     "proximal_mu": "its one step starts at the server's model, where FedProx's pull is zero",
     "clip_norm": "only neural models clip their gradients",
 }
-_READ_LOSSES = ("oort", "power-of-choice", "q-fedavg")
 
 
 def describe(scenario: Scenario, data: Dataset, timing_only: bool) -> Blueprint:
@@ -38,7 +37,6 @@ def describe(scenario: Scenario, data: Dataset, timing_only: bool) -> Blueprint:
     notes: tuple[str, ...] = ()
     if not timing_only:
         _check_size(scenario, data, taps * parts)
-        _check_trials(scenario)
         if isinstance(scenario.data, Gaussian):
             _check_stream(scenario.data)
         notes = _step_notes(scenario, data) + _compensation_notes(scenario, taps)
@@ -107,19 +105,6 @@ def calibrates(scenario: Scenario) -> bool:
     return scenario.model.compensation == "calibrated" and scenario.sensing.adc_bits is not None
 
 
-def _check_trials(scenario: Scenario) -> None:
-    chosen = {
-        "round.selector": scenario.round.selector,
-        "aggregation.rule": scenario.aggregation.rule,
-    }
-    for key, name in chosen.items():
-        if scenario.model.trials > 1 and name in _READ_LOSSES:
-            raise InputError(
-                f'{key} "{name}" acts on devices\' losses, which differ between trials that share '
-                "one schedule. Set model.trials = 1, and list several seeds."
-            )
-
-
 def _check_stream(data: Gaussian) -> None:
     if data.snr_db is not None and data.noise_variance[0] == 0:
         raise InputError(
@@ -148,13 +133,14 @@ def _fewest_reporting(scenario: Scenario, data: Dataset) -> int:
     select = min(rounds.select or 100, int((data.sizes > 0).sum()))
     if rounds.mode == "buffered":
         return rounds.buffer or min(10, rounds.concurrency or select)
-    if math.isinf(rounds.deadline_s) and fleet.availability == "always" and not fleet.failure_rate:
+    patient = math.isinf(rounds.deadline_s) and rounds.deadline_quantile is None
+    if patient and fleet.availability == "always" and not fleet.failure_rate:
         return select
     return max(1, math.ceil(Fraction(repr(rounds.update_fraction)) * select))
 
 
 def _step_notes(scenario: Scenario, data: Dataset) -> tuple[str, ...]:
-    if scenario.aggregation.rule != "fedavg":
+    if not scenario.aggregation.is_plain_mean:
         return ()
     step = scenario.training.learning_rate
     bounds = step_bounds(scenario, data, signals_of(scenario, data))

@@ -7,7 +7,7 @@ then its imaginary parts, and a complex number has two rows.
 from typing import NamedTuple
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import leaf_kernel
+from hetersim.jit import inner_kernel
 from hetersim.learning.lms.lanes import LANES, Lanes, astype, load, repeated, store
 from hetersim.learning.lms.lookup import Converter, Curve, read
 
@@ -31,7 +31,7 @@ class Samples(NamedTuple):
     y: Array
 
 
-@leaf_kernel
+@inner_kernel
 def find_beta(
     sensor: Sensor, digital: Samples, history: Floats, slots: Ints, remember: bool, scratch: Array
 ) -> Lanes:
@@ -66,7 +66,7 @@ def find_beta(
     return astype(for_input * read(sensor.target_curve, load(scratch, 1)), real)
 
 
-@leaf_kernel
+@inner_kernel
 def _variance(x: Array, taps: int) -> Lanes:
     """The variance of a vector's entries, summed about its first so that nothing cancels."""
     squares = repeated(0, x)
@@ -80,7 +80,7 @@ def _variance(x: Array, taps: int) -> Lanes:
     return squares / taps
 
 
-@leaf_kernel
+@inner_kernel
 def squared_norm(x: Array) -> Lanes:
     total = repeated(0, x)
     for row in range(len(x)):
@@ -88,7 +88,7 @@ def squared_norm(x: Array) -> Lanes:
     return total
 
 
-@leaf_kernel
+@inner_kernel
 def dot(w: Array, x: Array, out: Array) -> None:
     """w*x. `out` has two rows for a complex result, and else one."""
     real, imaginary, taps = repeated(0, x), repeated(0, x), len(w) // 2
@@ -101,7 +101,7 @@ def dot(w: Array, x: Array, out: Array) -> None:
         store(out, 1, imaginary)
 
 
-@leaf_kernel
+@inner_kernel
 def adapt(
     w: Array, digital: Samples, beta: Lanes, rate: Lanes, errors: Array, total: Array
 ) -> None:

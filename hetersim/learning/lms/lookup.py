@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats
-from hetersim.jit import inline_kernel, leaf_kernel
+from hetersim.jit import inner_kernel, leaf_kernel
 from hetersim.learning.lms.lanes import (
     Lanes,
     astype,
@@ -59,12 +59,12 @@ def convert(table: Converter, values: Array, out: Array) -> None:
         _compare(table.rows, values, out)
 
 
-@inline_kernel
+@inner_kernel
 def _with_sign(value: Lanes, label: Lanes) -> Lanes:
     return where(value > 0, label, -1 * label)
 
 
-@leaf_kernel
+@inner_kernel
 def _compare(rows: Array, values: Array, out: Array) -> None:
     """For one, two or four rows."""
     second, third = rows[min(1, len(rows) - 1)], rows[min(2, len(rows) - 1)]
@@ -81,7 +81,7 @@ def _compare(rows: Array, values: Array, out: Array) -> None:
         store(out, row, _with_sign(value, label))
 
 
-@leaf_kernel
+@inner_kernel
 def _look_up(rows: Array, per_unit: float, values: Array, out: Array) -> None:
     last = repeated(len(rows) - 1, values)
     for row in range(len(values)):
@@ -106,7 +106,7 @@ def tabulate(function: Callable[[Floats], Floats], low: float, high: float) -> C
     return Curve(function(knots.astype(np.float64)).astype(np.float32), int(first))
 
 
-@leaf_kernel
+@inner_kernel
 def read(curve: Curve, at: Lanes) -> Lanes:
     place = view(astype(at, np.float32), np.int32) - (curve.first << _KNOT_SHIFT)
     last = repeated(((len(curve.values) - 1) << _KNOT_SHIFT) - 1, place)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hetersim.arrays import Array, Floats
-from hetersim.jit import inline_kernel, leaf_kernel
+from hetersim.jit import inner_kernel
 from hetersim.learning.lms.lanes import Lanes, astype, load, magnitude, root, store, view
 
 _ROOT_HALF = 0x3F3504F3
@@ -26,7 +26,7 @@ _SIN = _fit(lambda square: np.sin(np.pi / 2 * square**0.5) / square**0.5, 0, 1, 
 _COS = _fit(lambda square: np.cos(np.pi / 2 * square**0.5), 0, 1, 3)
 
 
-@inline_kernel
+@inner_kernel
 def random_bits(low: Lanes, high: Lanes) -> Lanes:
     """`luck.bits32` in each lane. `low` is the key's low half plus the index."""
     z = (low ^ (low >> 16)) * 0x21F0AAAD ^ high
@@ -34,7 +34,7 @@ def random_bits(low: Lanes, high: Lanes) -> Lanes:
     return z ^ (z >> 15)
 
 
-@leaf_kernel
+@inner_kernel
 def draw_normals(low: Lanes, high: Lanes, first: Lanes, others: Lanes, out: Array) -> None:
     """Fill `out`, which has an even number of rows, from each lane's own stream.
 
@@ -58,7 +58,7 @@ def draw_normals(low: Lanes, high: Lanes, first: Lanes, others: Lanes, out: Arra
         store(out, row + 1, radius * sine)
 
 
-@inline_kernel
+@inner_kernel
 def _minus_two_logs(number: Lanes) -> Lanes:
     """−2 ln u for u = |number| / 2³¹, from u = 2ᵉ(1 + x) with √½ ≤ 1 + x < √2."""
     size = magnitude(astype(number | 1, np.float32))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hetersim.arrays import Array, Floats
 from hetersim.errors import InputError
-from hetersim.jit import kernel, leaf_kernel
+from hetersim.jit import inner_kernel, kernel
 from hetersim.learning.lms.adc import Adc, AdcBits, adc_widths
 from hetersim.learning.lms.compensation import Compensation, check_name, sensor
 from hetersim.learning.lms.filter import Samples, Sensor, adapt, find_beta
@@ -77,8 +77,10 @@ def _sensed(
         inputs[:, these] = input_labels = adc.quantize(inputs[:, these])
         targets[:, these] = target_labels = adc.quantize(targets[:, these])
         count, device = target_labels.size, sensor(width, compensation, np.iscomplexobj(inputs))
-        rows = (_real_rows(labels.reshape(count, -1)) for labels in (input_labels, target_labels))
-        betas[:, these] = _betas(device, *rows, len(these)).ravel()[:count].reshape(rounds, -1)
+        x_rows, y_rows = (_real_rows(v.reshape(count, -1)) for v in (input_labels, target_labels))
+        betas[:, these] = (
+            _betas(device, x_rows, y_rows, len(these)).ravel()[:count].reshape(rounds, -1)
+        )
     return inputs, targets, betas
 
 
@@ -106,7 +108,7 @@ def _real_rows(vectors: Array) -> Floats:
     return np.ascontiguousarray(np.concatenate(parts, axis=-1))
 
 
-@leaf_kernel
+@inner_kernel
 def _fill(digital: Samples, x: Floats, y: Floats) -> None:
     for lane in range(len(x)):
         for row in range(len(digital.x)):

@@ -41,9 +41,9 @@ class Signals(ABC):
     def source(self, split: str) -> tuple[Stream | None, Rows | None]:
         """What kernels draw the split's samples from."""
 
-    @abstractmethod
-    def scored(self, split: str, clients: Ints) -> dict[str, Array]:
-        """Each client's number of `samples` in the split, unless they never end."""
+    def samples(self, split: str, clients: Ints) -> Ints | None:
+        """How many each client has in the split, unless they never end."""
+        return None
 
     @abstractmethod
     def errors(self, params: Floats, split: str, clients: Ints) -> dict[str, Floats]:
@@ -91,9 +91,6 @@ class GaussianSignals(Signals):
 
     def source(self, split: str) -> tuple[Stream, None]:
         return self._stream, None
-
-    def scored(self, split: str, clients: Ints) -> dict[str, Array]:
-        return {}
 
     def errors(self, params: Floats, split: str, clients: Ints) -> dict[str, Floats]:
         deviations = ((self.targets - params) ** 2).sum(1) / len(params)
@@ -151,9 +148,9 @@ class TableSignals(Signals):
         rows = self._splits[split]
         return None, Rows(*map(_read_only, (rows.x, rows.y, rows.offsets)))
 
-    def scored(self, split: str, clients: Ints) -> dict[str, Array]:
+    def samples(self, split: str, clients: Ints) -> Ints:
         offsets = self._splits[split].offsets
-        return {"samples": offsets[clients + 1] - offsets[clients]}
+        return offsets[clients + 1] - offsets[clients]
 
     def errors(self, params: Floats, split: str, clients: Ints) -> dict[str, Floats]:
         factors = [self._factor(split, client) for client in clients.tolist()]
@@ -200,7 +197,7 @@ def _joined(split: Split, rows: slice) -> Floats:
 
 def _compressed(rows: Floats) -> Floats:
     """No more rows than columns, whose sums of products are the mean products of all the rows."""
-    return np.asarray(np.linalg.qr(rows, mode="r")) / math.sqrt(len(rows))
+    return np.asarray(np.linalg.qr(rows / math.sqrt(len(rows)), mode="r"))
 
 
 def _least_squares(products: Floats, correlations: Floats) -> Floats:

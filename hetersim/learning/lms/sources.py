@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import inline_kernel, kernel, leaf_kernel
+from hetersim.jit import inner_kernel, kernel
 from hetersim.learning.lms.filter import dot
 from hetersim.learning.lms.lanes import LANES, Lanes, astype, load, repeated, store, view
 from hetersim.learning.lms.normals import draw_normals, random_bits
@@ -36,13 +36,13 @@ class Rows(NamedTuple):
     offsets: Ints
 
 
-@inline_kernel
+@inner_kernel
 def _within(limits: tuple[float, float], bits: Lanes) -> Lanes:
     share = astype(view(bits, np.int32), np.float32) * 2.0**-32 + 0.5
     return limits[0] + share * (limits[1] - limits[0])
 
 
-@inline_kernel
+@inner_kernel
 def _variances(stream: Stream, devices: Lanes, trials: Lanes) -> tuple[Lanes, Lanes]:
     """Of input, and of noise before its trial's scale."""
     device_key = random_bits(devices + stream.key, repeated(stream.key >> 32, devices))
@@ -73,7 +73,7 @@ def variances_of(stream: Stream, devices: Ints, trials: int) -> Floats:
     return variances
 
 
-@leaf_kernel
+@inner_kernel
 def draw_stream(
     stream: Stream, who: Array, trials: Array, targets: Array, normals: Array, y: Array
 ) -> None:
@@ -91,7 +91,7 @@ def draw_stream(
         store(y, part, load(y, part) + load(normals, part))
 
 
-@leaf_kernel
+@inner_kernel
 def draw_rows(rows: Rows, who: Array, trials: Array, x: Array, y: Array) -> None:
     """Give each lane one of its device's rows, at random."""
     for lane in range(LANES):

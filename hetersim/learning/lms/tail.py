@@ -11,15 +11,16 @@ class Tail(Generic[Item]):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._count = 0
+        self.count = 0
+        """How many have been added."""
         self._stride = 1
         self._kept: deque[tuple[int, Item]] = deque()
 
     def add(self, item: Item) -> None:
-        self._count += 1
-        if self._count % self._stride == 0:
-            self._kept.append((self._count, item))
-        before = self._count - max(1, self._count // 10)
+        self.count += 1
+        if self.count % self._stride == 0:
+            self._kept.append((self.count, item))
+        before = self.count - max(1, self.count // 10)
         while len(self._kept) > 1 and self._kept[0][0] <= before:
             self._kept.popleft()
         if len(self._kept) > self._capacity:

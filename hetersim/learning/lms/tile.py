@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.jit import kernel, leaf_kernel
+from hetersim.jit import inner_kernel, kernel
 from hetersim.learning.lms.filter import CALIBRATED, UNQUANTIZED, Samples, Sensor, find_beta
 from hetersim.learning.lms.lanes import LANES, Lanes, repeated, store
 from hetersim.learning.lms.lookup import convert
@@ -66,7 +66,7 @@ class Lineup(NamedTuple):
 @lru_cache(maxsize=1024)
 def trials_at_a_time(jobs: int, trials: int) -> int:
     """The share of a tile's lanes between jobs and trials that leaves the least work."""
-    choices = [2**power for power in range(LANES.bit_length())]
+    choices = [1 << power for power in range(LANES.bit_length())]
     return min(choices, key=lambda n: -(-trials // n) * (_CHANGEOVER - (-jobs * n // LANES)))
 
 
@@ -96,7 +96,7 @@ def _rows(count: int) -> Array:
     return zeros[-zeros.ctypes.data % 64 // 4 :][: count * LANES].reshape(count, LANES)
 
 
-@leaf_kernel
+@inner_kernel
 def begin(lms: Filter, stream: Stream | None, params: Floats, first_trial: int, tile: Tile) -> int:
     """Load the trials from `first_trial` on, and count them. Spare lanes repeat the last one."""
     for lane in range(LANES):
@@ -128,7 +128,7 @@ def line_up(devices: Ints, keys: Ints, shares: Floats, trials: int) -> Lineup:
     return Lineup(len(devices), who, by_lane)
 
 
-@leaf_kernel
+@inner_kernel
 def measure(
     lms: Filter,
     stream: Stream | None,

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from lms_support import jobs_for, learner_for, lms_scenario, sample_of
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from hetersim.learning.lms.lanes import LANES, load, repeated
 from hetersim.learning.lms.normals import draw_normals
@@ -52,7 +53,9 @@ def test_both_of_a_pair_are_normal_out_to_the_tails(draws, half):
 @pytest.mark.parametrize("transform", [np.positive, np.square])
 def test_taps_and_neighbouring_trials_are_uncorrelated(draws, transform):
     side_by_side = transform(np.concatenate([draws[:, ::2], draws[:, 1::2]]))
-    scores = np.corrcoef(side_by_side)[np.triu_indices(64, 1)] * np.sqrt(side_by_side.shape[1])
+    with threadpool_limits(1):
+        correlations = np.corrcoef(side_by_side)
+    scores = correlations[np.triu_indices(64, 1)] * np.sqrt(side_by_side.shape[1])
     assert abs(scores).max() < 4.5
     assert scores.std() == pytest.approx(1, abs=0.07)
 

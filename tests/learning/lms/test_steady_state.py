@@ -103,8 +103,8 @@ def test_the_steady_state_ignores_evaluations_failed_rounds_and_the_planned_leng
     for number in range(1, 51):
         params = drive(learner, [number], params=params)
         evaluate(learner, params)
-        for _ in range(number % 3):
-            learner.observe(number, params)
+        for failed in range(number % 3):
+            learner.observe(100 + failed, params)
     assert finish(learner, params) == expected
 
 
