@@ -2,19 +2,23 @@
 
 import errno
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from hetersim.experiment.batch import Batch
 from hetersim.experiment.destination import claim, describe, relatives
 from hetersim.experiment.stores import FolderStore, MemoryStore
 from hetersim.files.atomic import write_atomically
+from hetersim.report import write_report
+from hetersim.results.export import summary_csv
 from hetersim.results.manifest import FAILURE, RUNS, SUMMARY
 from hetersim.results.parts import FinishedRun
 from hetersim.results.results import Results
 from hetersim.scenario.load import Source, load_study
+
+Report: TypeAlias = Callable[[Results, Path], object]
 
 _NAMED_FAILURES = 10
 
@@ -58,13 +62,17 @@ def run(
     """
     batch = Batch(load_study(scenario, overrides), bool(timing_only), jobs, cluster, quiet)
     if out is not None:
-        return run_into(batch, Path(out).expanduser(), overwrite, report)[0]
+        return run_into(batch, Path(out).expanduser(), overwrite, write_report if report else None)[
+            0
+        ]
     with batch.connected() as client:
         runs = batch.complete(MemoryStore(), list(batch.runs), client)
     return _unless_failed(batch, _results(batch, runs), None)
 
 
-def run_into(batch: Batch, out: Path | None, overwrite: bool, report: bool) -> tuple[Results, Path]:
+def run_into(
+    batch: Batch, out: Path | None, overwrite: bool, report: Report | None
+) -> tuple[Results, Path]:
     """Complete a batch in `out`, or in its default folder. Returns the results and the folder."""
     with (
         batch.connected() as client,
@@ -84,22 +92,14 @@ def run_into(batch: Batch, out: Path | None, overwrite: bool, report: bool) -> t
             )
         results = _results(batch, batch.complete(store, names, client))
         if results is not None:
-            _write_summaries(results, folder, report)
+            write_atomically(folder / SUMMARY, summary_csv(results).encode())
+            if report:
+                report(results, folder)
     return _unless_failed(batch, results, folder), folder
 
 
 def _results(batch: Batch, runs: list[FinishedRun]) -> Results | None:
     return Results(runs, batch.study.name, batch.study.description) if runs else None
-
-
-def _write_summaries(results: Results, folder: Path, report: bool) -> None:
-    from hetersim.results.export import summary_csv
-
-    write_atomically(folder / SUMMARY, summary_csv(results).encode())
-    if report:
-        from hetersim.report import write_report
-
-        write_report(results, folder)
 
 
 @contextmanager

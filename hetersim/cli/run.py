@@ -29,22 +29,23 @@ def run(
     ] = False,
 ) -> None:
     """Run a scenario's variants and compare them. Running it again resumes."""
+    from hetersim.cli.reporter import reporter
     from hetersim.scenario.load import load_study
     from hetersim.scenario.overrides import parse_assignments
 
     study = load_study(scenario, parse_assignments(assignments))  # a slip need not wait for Numba
+    with reporter(ahead=not no_report and jobs != 1) as report:
+        from hetersim.api import BatchError, run_into
+        from hetersim.experiment.batch import Batch
+        from hetersim.report.terminal import print_summary
 
-    from hetersim.api import BatchError, run_into
-    from hetersim.experiment.batch import Batch
-    from hetersim.report.terminal import print_summary
-
-    batch = Batch(study, timing_only, jobs, cluster, quiet=False)
-    try:
-        results, folder = run_into(batch, out, overwrite, report=not no_report)
-    except BatchError as error:
-        if error.results is not None:
-            print_summary(error.results)
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+        batch = Batch(study, timing_only, jobs, cluster, quiet=False)
+        try:
+            results, folder = run_into(batch, out, overwrite, None if no_report else report)
+        except BatchError as error:
+            if error.results is not None:
+                print_summary(error.results)
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1) from None
     print_summary(results)
     batch.say(f"Results: {folder}" if no_report else f"Report: {folder / 'report.html'}")

@@ -12,8 +12,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hetersim.errors import InputError
+from hetersim.experiment.children import deaf_children, without_main
 from hetersim.experiment.job import Checkpoint, Event, Failure, Job, events_of
-from hetersim.experiment.workers import Checkpoints, Events, deaf_children, spawning
+from hetersim.experiment.workers import Checkpoints, Events
 from hetersim.results.manifest import Receipt
 
 _SUBMITTED = 1000
@@ -49,13 +50,9 @@ def connect(address: str, runs: int, cores: int) -> Iterator[Any]:
 
 def _start_cluster(workers: int, stack: ExitStack) -> str:
     """Start processes that listen on this machine only, and give the scheduler's address."""
-    import dask
     from distributed import LocalCluster
 
-    start_method = spawning().get_start_method()
-    stack.enter_context(
-        dask.config.set({"distributed.worker.multiprocessing-method": start_method})
-    )
+    stack.enter_context(without_main())  # for as long as a lost worker may be replaced
     with deaf_children():
         cluster = LocalCluster(
             n_workers=workers,
@@ -136,7 +133,7 @@ def _serve(order: bytes, queue_name: str, task: str) -> None:
             message = pickle.dumps((task, event))
             while wanted():
                 with suppress(TimeoutError):
-                    queue.put(message, timeout=5 * _POLL_S)
+                    queue.put(message, timeout=_POLL_S)
                     break
             if isinstance(event, Checkpoint) or not wanted():
                 return

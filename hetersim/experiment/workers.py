@@ -2,22 +2,18 @@
 
 import gc
 import multiprocessing
-import os
 import pickle
-import signal
-import sys
-import threading
 import time
-import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from threadpoolctl import threadpool_limits
 
+from hetersim.experiment.children import can_fork, start_child
 from hetersim.experiment.cores import shared_out
 from hetersim.experiment.job import Checkpoint, Event, Failure, Job, Pause, Progress, events_of
 from hetersim.results.manifest import Receipt
@@ -37,37 +33,12 @@ def run_locally(jobs: list[Job], cores: int, latest: Checkpoints) -> Events:
         # A daemon, such as a worker of someone else's pool, may not start processes.
         if cores == 1 or len(jobs) <= 1 or multiprocessing.current_process().daemon:
             yield from _here(waiting, cores, latest, lambda share: False)
-        elif _can_fork():
+        elif can_fork():
             _warm_up(jobs[0])
         else:
             yield from _here(waiting, cores, latest, _Pace(len(jobs)).is_slow)
         if waiting:
             yield from _in_workers(shared_out(list(waiting), cores), cores, latest)
-
-
-def spawning() -> Any:
-    """A context for new interpreters that, unlike Python's own, never reruns the user's script."""
-    from joblib.externals.loky.backend import get_context
-
-    return get_context("loky")
-
-
-@contextmanager
-def deaf_children() -> Iterator[None]:
-    """Processes that start in here never hear Ctrl-C, even as they import: the parent does."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _can_fork() -> bool:
-    """Frameworks' threads and CUDA do not survive a fork, and only on Linux is it safe at all."""
-    return sys.platform == "linux" and sys.modules.keys().isdisjoint(("torch", "jax", "tensorflow"))
 
 
 def _warm_up(job: Job) -> None:
@@ -149,15 +120,9 @@ class _Worker:
     """A process that does one job at a time. It writes no results, so it is safe to kill."""
 
     def __init__(self, jobs: list[Job]) -> None:
-        self.index, self._jobs, self._forked = -1, jobs, _can_fork()
-        context = multiprocessing.get_context("fork") if self._forked else spawning()
-        self.pipe, theirs = multiprocessing.Pipe()
+        self.index, self._jobs, self._forked = -1, jobs, can_fork()
         inherited = jobs if self._forked else []
-        self.process = context.Process(target=_serve, args=(theirs, inherited, os.getpid()))
-        self.process.daemon = True
-        with deaf_children(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            self.process.start()  # Python warns of any fork beside threads, such as Arrow's
-        theirs.close()
+        self.process, self.pipe = start_child(_serve, inherited, forked=self._forked)
 
     def give(self, index: int, checkpoint: Checkpoint | None) -> None:
         self.index = index
@@ -187,10 +152,7 @@ class _Worker:
         self.pipe.close()
 
 
-def _serve(pipe: Connection, jobs: list[Job], parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+def _serve(pipe: Connection, jobs: list[Job]) -> None:
     gc.freeze()  # collecting what was inherited would copy its pages
     threadpool_limits(1, user_api="blas")
     with suppress(EOFError, OSError):
@@ -200,9 +162,3 @@ def _serve(pipe: Connection, jobs: list[Job], parent: int) -> None:
             for event in events_of(replace(job, checkpoint=checkpoint)):
                 print(end="", flush=True)  # what a user's part printed must not be lost
                 pipe.send(event)
-
-
-def _die_with(parent: int) -> None:
-    while os.name != "posix" or os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
