@@ -65,7 +65,8 @@ def _outcome(option: Option) -> str:
     shares = ", ".join(f"{name} {share:.1%}" for name, share in option.aggregated.items())
     return (
         f"the updates aggregated are {shares or 'none'}; "
-        f"{option.commit_rate:.1%} of rounds commit, and a round takes {amount(option.round_s, SECONDS)}"
+        f"{option.commit_rate:.1%} of rounds commit, "
+        f"and a round takes {amount(option.round_s, SECONDS)}"
     )
 
 

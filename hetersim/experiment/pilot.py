@@ -14,6 +14,8 @@ from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.rounds import Stop
 
 _FEWEST_ROUNDS = 10
+_SMALL_COHORT = 60
+"""A round with fewer tasks takes about as long to simulate as one with this many."""
 
 
 class RoundsSink:
@@ -40,7 +42,7 @@ def rounds_for(scenario: Scenario, tasks: int) -> int:
     """The rounds that hold about so many tasks."""
     rules = prepare(scenario, timing_only=True).rules
     cohort = rules.buffer if scenario.round.mode == "buffered" else rules.invited
-    return max(tasks // max(cohort, 10), _FEWEST_ROUNDS)
+    return max(tasks // max(cohort, _SMALL_COHORT), _FEWEST_ROUNDS)
 
 
 def pilot(

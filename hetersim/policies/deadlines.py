@@ -21,8 +21,8 @@ class QuantileDeadline:
     """Follows a quantile of recent times, by Kaplan-Meier.
 
     Arrivals all lie within the deadline, so their own quantile would shrink it for ever. A silent
-    task, or one that was cut short, therefore counts as longer than it was seen to run. While
-    such tasks hide the quantile, the deadline grows.
+    task therefore counts as longer than it ran, and one cut short as longer than the deadline.
+    While such tasks hide the quantile, the deadline grows.
     """
 
     def __init__(self, quantile: float, longest_us: int, cohort: int) -> None:
@@ -34,7 +34,9 @@ class QuantileDeadline:
     def observe(self, reports: Reports) -> None:
         if len(reports) == 0:
             return
-        times = 2 * np.rint(reports.elapsed_s * SECOND_US).astype(np.int64) + ~reports.whole
+        times = np.rint(reports.elapsed_s * SECOND_US).astype(np.int64)
+        times[reports.arrived & ~reports.whole] = self.allowed_us
+        times = 2 * times + ~reports.whole
         self._recent = np.concatenate((self._recent, times))[-self._kept :]
         ordered = np.sort(self._recent)
         hazard = (1 - (ordered & 1)) / np.arange(len(ordered), 0, -1)

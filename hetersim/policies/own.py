@@ -1,5 +1,6 @@
 """Users' own selectors and precision policies, with what they return checked."""
 
+import re
 import reprlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -28,7 +29,7 @@ class _OwnPolicy(OwnPart):
             raise self.fault(
                 f"is no function and has no method {self._name}({', '.join(arguments)}). Add it."
             )
-        if "oracle" in self.needs and "oracle" not in self.title.rpartition(":")[2].lower():
+        if "oracle" in self.needs and "oracle" not in re.split("[.:]", self.title)[-1].lower():
             raise self.fault('needs to see the future, so its name must say "oracle". Rename it.')
 
     @property
