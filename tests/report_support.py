@@ -23,7 +23,7 @@ class FakeRun:
     tables: dict = field(default_factory=dict)
     reads: list = field(default_factory=list)
 
-    def table(self, name, columns=None, last_round=None):
+    def table(self, name, columns=None, rows=None):
         self.reads.append(name)
         table = self.tables.get(name, pa.table({}))
         return table.select([c for c in table.column_names if columns is None or c in columns])
@@ -92,7 +92,7 @@ def _learn(tables, commits, rng, learner):
     kind = CLASSES[np.arange(30) % 3]
     rows = []
     for number, done in enumerate(commits, 1):
-        scores = talent * (1 - 0.8 * np.exp(-done / 10))
+        scores = talent * (1 - 0.8 * np.exp(-done * talent**2 / 8))
         row = {"round": number, "time_s": 30.0 * number, "commits": done, "split": "test"}
         row |= {"bytes": 1e6 * number, "energy_j": 200.0 * number} | fairness(scores)
         if learner == "lms":

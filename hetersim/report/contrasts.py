@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hetersim.report.marks import BOXES, INTERVALS, boxes
-from hetersim.report.sheet import Key, Sheet, plain
+from hetersim.report.sheet import NAME_WIDTH, Key, Sheet, plain, text_width
 from hetersim.report.style import INK, MUTED, Look, styled
 from hetersim.report.view import OTHER, NothingToDrawError, View, figure, require, spread
 from hetersim.results.metrics import METRICS, MINUS
@@ -32,9 +32,10 @@ def differences(view: View) -> Sheet:
     if len(view.results.seeds) > 1:
         caption += f" Lines are {INTERVALS}: one that crosses zero shows no clear difference."
     caption += f" {_ROWS} of {len(pairs)} are shown." if len(pairs) > _ROWS else ""
-    pairs = spread(pairs, _ROWS)
-    names = [f"{plain(own.variant, 12)} {MINUS} {plain(other.variant, 10)}" for own, other in pairs]
-    sheet = Sheet(len(metrics), caption + view.where, rows=names)
+    pairs, mixed = spread(pairs, _ROWS), bool(view.results.parents)
+    names = [_pair_name(own.variant, other.variant if mixed else "") for own, other in pairs]
+    titles = [] if mixed else [f"Against {view.results.baseline}"] * len(metrics)
+    sheet = Sheet(len(metrics), caption + view.where, rows=names, titles=titles)
     colours = [view.looks.get(own.variant, Look(MUTED)).colour for own, _ in pairs]
     rows = np.arange(len(pairs))
     for panel, metric in zip(sheet.panels, metrics, strict=True):
@@ -46,6 +47,11 @@ def differences(view: View) -> Sheet:
         panel.margins(x=0.08)
         panel.set_xlabel(METRICS[metric].title(unit))
     return sheet
+
+
+def _pair_name(own: str, other: str) -> str:
+    less = f" {MINUS} {plain(other, 0.7)}" if other else ""
+    return plain(own, NAME_WIDTH + 0.15 * bool(less) - text_width(less)) + less
 
 
 def normalised(experiments: Results | Sequence[Results | View]) -> Sheet:

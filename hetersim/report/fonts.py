@@ -37,7 +37,7 @@ def _lean_copy(name: str) -> Path:
 
 
 def _cut(source: Path) -> bytes:
-    from fontTools import subset
+    from fontTools import subset  # type: ignore[import-untyped]
 
     options = subset.Options(name_IDs=["*"], legacy_kern=True, hinting=False, glyph_names=True)
     options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]

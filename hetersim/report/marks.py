@@ -12,10 +12,11 @@ from hetersim.report.sheet import plain
 from hetersim.report.style import FONT_SIZE, INK, MUTED, Look
 from hetersim.report.view import Series
 from hetersim.results.intervals import Estimate, t_quantile
-from hetersim.results.metrics import INDEX, METRICS, PERCENT, Unit
+from hetersim.results.metrics import DECIBELS, INDEX, METRICS, PERCENT, Unit
 
 INTERVALS = "95% intervals over seeds"
 BOXES = "Boxes span the quartiles around the median, and whiskers the 5th to the 95th percentile."
+_LIMITS = {PERCENT: (0, 1), INDEX: (0, 1), DECIBELS: (-np.inf, np.inf)}
 
 
 def mean_and_margin(seeds: Floats) -> tuple[Floats, Floats]:
@@ -31,7 +32,7 @@ def band(
 ) -> None:
     """The interval around a line. It stops where the metric can go no further."""
     if np.isfinite(margin).any():
-        ends = (0, 1) if METRICS[metric].units in (PERCENT, INDEX) else (-np.inf, np.inf)
+        ends = _LIMITS.get(METRICS[metric].units, (0, np.inf))
         low, high = np.clip([mean - margin, mean + margin], *ends) / unit.size
         panel.fill_between(x, low, high, color=look.colour, alpha=0.14, linewidth=0)
 
@@ -99,7 +100,7 @@ def clusters(panel: Axes, series: Sequence[Series], metric: str, classes: Sequen
     # A sliver tells a share of zero from a class that the variant does not have.
     blocks(panel, (x - 0.46 * width, x + 0.46 * width), (0 * mean, np.maximum(mean, 0.8)), colours)
     panel.vlines(x, *np.clip([mean - margin, mean + margin], 0, 100), color=INK, linewidth=1)
-    panel.set_xticks(range(len(classes)), [plain(name, 33 // len(classes)) for name in classes])
+    panel.set_xticks(range(len(classes)), [plain(name, 2.6 / len(classes)) for name in classes])
     panel.xaxis.grid(False)
     panel.set(xlim=(-0.55, len(classes) - 0.45), ylim=(0, 103))
     panel.set(xlabel="Device class", ylabel=METRICS[metric].title(unit))

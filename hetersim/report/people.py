@@ -80,8 +80,8 @@ def device_errors(view: View, count: int = 10) -> Sheet:
     (panel,) = sheet.panels
     for each, errors in scores:
         ys = [errors.get(device, np.nan) for device in devices]
-        panel.plot(ys, **each.look.line, marker=each.look.marker, linewidth=1.1)
-    panel.set_xticks(range(len(devices)), [plain(str(d), 56 // len(devices)) for d in devices])
+        panel.plot(ys, **each.look._replace(width=1.1).line, marker=each.look.marker)
+    panel.set_xticks(range(len(devices)), [plain(str(d), 4.5 / len(devices)) for d in devices])
     panel.set(xlabel="Device", ylabel="EMSE (dB)")
     return sheet
 
@@ -98,15 +98,16 @@ def _classes(view: View) -> tuple[list[str], str]:
     return [name for name in weights if name in most], rest
 
 
+def _loses_updates(view: View) -> bool:
+    return any(each.group.mean("aggregated_rate") < 1 for each in view.series)
+
+
 @figure
 def classes(view: View) -> Sheet:
     """Accuracy and participation by class of device."""
     names, rest = _classes(view)
-    metrics = [
-        metric
-        for metric in ("accuracy", "success_rate", "aggregated_share")
-        if view.having(*(f"{metric}/{name}" for name in names))
-    ]
+    metrics = ["accuracy", *(("success_rate", "aggregated_share") if _loses_updates(view) else ())]
+    metrics = [m for m in metrics if view.having(*(f"{m}/{name}" for name in names))]
     require(view, len(names) > 1 and metrics, "classes of device to compare")
     caption = "How each class of device fares."
     caption += f" Lines are {INTERVALS}." if len(view.results.seeds) > 1 else ""
@@ -121,7 +122,7 @@ def classes(view: View) -> Sheet:
 def outcomes(view: View) -> Sheet:
     """What became of each class's tasks, and so why updates were lost."""
     names, rest = _classes(view)
-    require(view, names and view.having("aggregated_rate"), "tasks")
+    require(view, names and _loses_updates(view), "lost updates")
     shares = 100 * np.array(
         [
             [[each.group.mean(f"{o}_rate/{name}") for each in view.series] for o in OUTCOME_COLOURS]
@@ -129,7 +130,6 @@ def outcomes(view: View) -> Sheet:
         ]
     )
     seen = [o for index, o in enumerate(OUTCOME_COLOURS) if np.nansum(shares[:, index])]
-    require(view, seen != ["aggregated"], "lost updates")
     caption = f"What became of each class's tasks.{rest}{view.scope}"
     titles = [f"{name} devices" for name in names]
     sheet = Sheet(len(names), caption, outcome_keys(seen), rows=view.rows, titles=titles)
@@ -139,9 +139,9 @@ def outcomes(view: View) -> Sheet:
         for outcome, share, end in zip(OUTCOME_COLOURS, of_class, ends, strict=True):
             blocks(panel, (end - share, end), (rows - 0.36, rows + 0.36), OUTCOME_COLOURS[outcome])
             ink = "white" if outcome in ("aggregated", "late") else INK
-            for row in np.flatnonzero(share >= 14):
+            for row in np.flatnonzero(share >= 14).tolist():
                 note(panel, end[row] - share[row] / 2, row, f"{share[row]:.0f}", ink, "center")
-        for row in np.flatnonzero(ends[-1] == 0):
+        for row in np.flatnonzero(ends[-1] == 0).tolist():
             note(panel, 2, row, "no tasks" if view.series[row].group.finished else "diverged")
         panel.set(xlim=(0, 100), xlabel="Share of tasks (%)")
     return sheet

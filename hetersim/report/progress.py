@@ -19,7 +19,7 @@ from hetersim.results.metrics import METRICS
 from hetersim.results.run import Run
 from hetersim.results.target import COSTS, first_reaching, holds
 
-THEORY = Look(MUTED, (1, 2.5))
+THEORY = Look(MUTED, width=0.6)
 _POINTS = 400
 _STRETCHES = 40
 """One round's share of tasks on time is noisy, so rounds are pooled into this many stretches."""
@@ -47,7 +47,9 @@ def curves(view: View, x: str = "round", metrics: Sequence[str] | None = None) -
     found = {metric: lines for metric, lines in found.items() if lines}
     require(view, found, f"curves against {METRICS[x].label}")
     keys = view.keys() + [Key("others", OTHER)] * bool(view.others)
-    keys += [Key("theory", THEORY)] * ("msd_db" in found and bool(view.having("msd_theory_db")))
+    keys += [Key("theory (thin lines)", THEORY)] * (
+        "msd_db" in found and bool(view.having("msd_theory_db"))
+    )
     bands = f" Bands are {INTERVALS}." if len(view.results.seeds) > 1 else ""
     names = _listed([METRICS[metric].label for metric in found])
     caption = f"{names[0].upper()}{names[1:]} against {METRICS[x].label}.{bands}{view.scope}"
@@ -65,7 +67,7 @@ def _default_metrics(view: View, x: str) -> list[str]:
     if view.having("accuracy"):
         return ["accuracy", "cosine", "success_rate"]
     if errors := view.having("msd_db", "emse_db", "mse_db"):
-        return [*errors[:2], "jain"]
+        return [*errors[:2], *["jain"] * (x == "round")]
     if view.having("loss"):
         return ["loss", "success_rate"]
     return ["success_rate", "commits"] if x != "commits" else []
@@ -82,7 +84,7 @@ def _draw(panel: Axes, lines: Sequence[tuple[Series, Curve]], x: str, metric: st
         panel.plot(xs, ys, **each.look.line, marker="o" if len(xs) < 4 else "")
         band(panel, xs, curve.mean, curve.margin, metric, up, each.look)
         if metric == "msd_db" and math.isfinite(theory := each.group.mean("msd_theory_db")):
-            panel.axhline(theory, **THEORY._replace(colour=each.look.colour).line, linewidth=1)
+            panel.axhline(theory, **THEORY._replace(colour=each.look.colour).line)
     panel.set(xlabel=METRICS[x].title(across), ylabel=METRICS[metric].title(up))
     panel.set_xlim(left=0)
     if metric == "success_rate":
@@ -164,7 +166,10 @@ def _default_target(view: View) -> tuple[float, str]:
     if stop := first.group.settings.get("stop.accuracy"):
         return stop, ", the scenario's stop.accuracy"
     target = math.floor(95 * min(first.group.values("accuracy").values())) / 100
-    return target, f", which is 95% of the lowest final accuracy of {first.name}"
+    return (
+        target,
+        f", which is 95% of the lowest final accuracy of {first.group.name if not view.by_cell else first.name}",
+    )
 
 
 def _shortfall(group: Group, reached: int) -> str:

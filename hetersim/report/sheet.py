@@ -28,8 +28,10 @@ from hetersim.results.export import printable
 DPI = 170
 # Lengths are in inches.
 _TILE_WIDTH = 3.8
+_BOLD = 1.15
+"""How much wider bold text is."""
 _BODY, _BOTTOM, _LEGEND_ROW = 2.1, 0.52, 0.23
-_NAME_LENGTH = 22
+NAME_WIDTH, _KEY_WIDTH = 1.6, 3.0
 
 
 class Key(NamedTuple):
@@ -63,7 +65,7 @@ class Sheet(Figure):
         body = max(height, 0.17 * len(rows), min(0.3 + 0.3 * len(rows), _BODY) if rows else _BODY)
         self._tile = (_TILE_WIDTH if count > 1 else 1.5 * _TILE_WIDTH, top + body + _BOTTOM)
         width = self.columns * self._tile[0]
-        widest = max((text_width(plain(key.label, 44)) for key in keys), default=0) + 0.7
+        widest = max((text_width(plain(key.label, _KEY_WIDTH)) for key in keys), default=0) + 0.7
         across = max(1, int(width // widest))
         self._strip = _LEGEND_ROW * math.ceil(len(keys) / across) + 0.1 * bool(keys)
         size = (width, self._strip + math.ceil(count / self.columns) * self._tile[1])
@@ -73,9 +75,9 @@ class Sheet(Figure):
         for panel in self.panels if rows else ():
             self.name_rows(panel, rows)
         for panel, title in zip(self.panels, titles, strict=False):
-            panel.set_title(plain(title, int((self._tile[0] - left) * 11)))
+            panel.set_title(plain(title, panel.get_position().width * width / _BOLD))
         if keys:
-            labels = [plain(key.label, 44) for key in keys]
+            labels = [plain(key.label, _KEY_WIDTH) for key in keys]
             handles = [_handle(key) for key in keys]
             self.legend(handles, labels, loc="upper center", ncols=across, handlelength=2.4)
 
@@ -140,9 +142,12 @@ def as_png(picture: Image.Image) -> bytes:
     return content.getvalue()
 
 
-def plain(name: str, length: int = _NAME_LENGTH) -> str:
+def plain(name: str, inches: float = NAME_WIDTH) -> str:
     """A user's name as a label: on one line, and short enough to fit."""
-    name = shortened(printable(name), length)
+    whole = printable(name)
+    name = shortened(whole, int(30 * inches) + 1)
+    while len(name) > 2 and (excess := text_width(name) / inches) > 1:
+        name = shortened(whole, max(2, min(len(name) - 1, math.ceil(len(name) / excess))))
     # Legends skip a label that starts with an underscore, unless something invisible leads it.
     return f"\u200b{name}" if name.startswith("_") else name
 

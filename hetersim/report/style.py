@@ -18,8 +18,8 @@ GREY = "#b4bac1"
 FONT_SIZE = 9.5
 
 _SAFE = sns.color_palette("colorblind").as_hex()
-COLOURS: tuple[str, ...] = (*(_SAFE[index] for index in (0, 1, 2, 4, 9, 3)), INK, _SAFE[7])
-"""Those of seaborn's colour-blind palette that are furthest apart, and near-black."""
+COLOURS: tuple[str, ...] = (*(_SAFE[index] for index in (0, 1, 2, 4, 9, 3)), INK, "#882255")
+"""Those of seaborn's colour-blind palette that are furthest apart, and two dark ones."""
 
 OUTCOME_COLOURS = {
     "aggregated": "#37475a",
@@ -40,10 +40,12 @@ class Look(NamedTuple):
     colour: str
     dashes: tuple[float, ...] = ()
     marker: str = "o"
+    width: float = 1.7
 
     @property
     def line(self) -> dict[str, Any]:
-        return {"color": self.colour, "linestyle": (0, self.dashes) if self.dashes else "-"}
+        style = (0, self.dashes) if self.dashes else "-"
+        return {"color": self.colour, "linestyle": style, "linewidth": self.width}
 
 
 LOOKS = tuple(
@@ -68,7 +70,7 @@ def _settings() -> dict[Any, Any]:
         "font.size": FONT_SIZE,
         "text.parse_math": False,
         "text.color": INK,
-        "axes.prop_cycle": mpl.cycler(color=COLOURS),
+        "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
         "axes.labelcolor": INK,
         "axes.edgecolor": GREY,
         "axes.spines.top": False,

@@ -56,7 +56,7 @@ def sweep_lines(view: View, key: str | None = None) -> Sheet:
         titles, held = [], _held(view, [key])
     looks = {each.group.variant: view.looks[each.group.variant] for each in view.series}
     legend = [Key(name, look) for name, look in looks.items()] if len(looks) > 1 else []
-    legend += [Key("theory", THEORY)] * ("msd_theory_db" in view.results.metric_names)
+    legend += [Key("theory (thin lines)", THEORY)] * ("msd_theory_db" in view.results.metric_names)
     bands = f" Bands are {INTERVALS}." if len(view.results.seeds) > 1 else ""
     gaps = " A setting with a diverged run is a gap." * any(g.diverged for g in view.results.groups)
     caption = f"Final results against {key}.{bands}{gaps}{held}"
@@ -106,8 +106,8 @@ def _lines(
         band(panel, x, mean, margin, metric, unit, look)
         if metric == "msd_db":
             theory = _estimates(view, name, "msd_theory_db", cells)[0]
-            panel.plot(x, theory, **THEORY._replace(colour=look.colour).line, linewidth=1)
-    panel.set(xlabel=plain(key, 36), ylabel=METRICS[metric].title(unit))
+            panel.plot(x, theory, **THEORY._replace(colour=look.colour).line)
+    panel.set(xlabel=plain(key, 2.9), ylabel=METRICS[metric].title(unit))
 
 
 def _scale(panel: Axes, values: Sequence[Any]) -> Floats:
@@ -129,8 +129,8 @@ def _scale(panel: Axes, values: Sequence[Any]) -> Floats:
 def _ticks(panel: Axes, values: Sequence[Any], places: Any) -> None:
     """Label as many of the values as fit along the x axis."""
     longest = min(max(len(_tick(value)) for value in values), 10)
-    shown = spread(range(len(values)), 36 // (longest + 2))
-    labels = [plain(_tick(values[index]), 36 // len(shown)) for index in shown]
+    shown = spread(range(len(values)), 32 // (longest + 2))
+    labels = [plain(_tick(values[index]), 2.5 / len(shown)) for index in shown]
     panel.set_xticks([places[index] for index in shown], labels)
 
 
@@ -167,8 +167,8 @@ def sweep_map(view: View, x: str | None = None, y: str | None = None) -> Sheet:
         _heat(panel, grid, metric, METRICS[metric].unit(), np.array(alike))
         _ticks(panel, xs, np.arange(len(xs)))
         shown = spread(range(len(ys)), 10)
-        panel.set_yticks(shown, [plain(_tick(ys[index]), 7) for index in shown])
-        panel.set(xlabel=plain(x, 30), ylabel=plain(y, 28))
+        panel.set_yticks(shown, [plain(_tick(ys[index]), 0.62) for index in shown])
+        panel.set(xlabel=plain(x, 2.9), ylabel=plain(y, 2.1))
     return sheet
 
 
@@ -181,7 +181,7 @@ def _heat(panel: Axes, grid: Floats, metric: str, unit: Unit, alike: Floats) -> 
     mesh = panel.pcolormesh(*edges, grid / unit.size, cmap=shades, vmin=low, vmax=high)
     panel.grid(False)
     bar = panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.ax.spines["outline"].set_visible(False)
     bar.ax.tick_params(length=0, labelsize=8)
     if rows <= 10 and columns * (5 + unit.decimals) <= 36:
         for row, column in np.argwhere(np.isfinite(grid)):

@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from hetersim.results.export import printable
-from hetersim.results.metrics import MINUS
+from hetersim.results.metrics import METRICS, MINUS
 from hetersim.results.overview import Table, counted
 from hetersim.results.results import Results
 
 WIDTH = 80
 _ROWS = 60
+_LONG = 24
+"""A sweep with more rows than this is shown by its headline metric alone."""
 _GAP = "  "
 _NAMES = 50
 """The most columns that a row's names may take."""
 _METRICS = (
-    *("accuracy", "msd_db", "emse_db", "jain", "success_rate", "commit_rate"),
+    *("accuracy", "msd_db", "emse_db", "loss", "jain", "success_rate", "commit_rate"),
     *("time_s", "worst_10", "mean_bits", "energy_j", "bytes"),
 )
 """Those that do not fit are dropped from the end."""
@@ -34,9 +36,15 @@ def summary_text(results: Results) -> str:
     overview = results.overview
     margin = " (mean ± 95% interval)" if len(results.seeds) > 1 else ""
     blocks = [_wrapped(f"{results.name}: {overview.extent}{margin}")]
+    if len(results.groups) > _LONG and len(results.cells) > 1 and results.finding.groups:
+        metric, table = METRICS[results.headline], overview.by_setting(_ROWS)
+        table = table._replace(headings=[shortened(printable(h), 16) for h in table.headings])
+        title = f"{metric.title(metric.unit())} by setting:"
+        blocks += ["\n".join([title, *_lines(table, "variant")]), "At the setting of the finding:"]
+        overview = overview.at(results.finding.groups[0].cell)
     if results.runs:
         blocks.append("\n".join(_lines(overview.means(_METRICS, _ROWS))))
-    if results.comparisons:
+    if overview.pairs:
         differences = _lines(overview.differences(_METRICS, _ROWS))
         blocks.append("\n".join(["Differences, paired by seed:", *differences]))
     blocks += map(_wrapped, [results.finding.text, *results.cautions])
@@ -50,22 +58,25 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, width, break_on_hyphens=False)
 
 
-def _lines(table: Table) -> Iterator[str]:
+def _lines(table: Table, column_noun: str = "") -> Iterator[str]:
+    """Columns that do not fit are dropped, and counted if they have a `column_noun`."""
     names = [[printable(name) for name in row] for row, _ in table.rows]
     columns = _name_columns(table.labels, list(zip(*names, strict=True)))
     room = WIDTH - sum(cell_len(column[-1]) + len(_GAP) for column in columns)
     for index, heading in enumerate(table.headings):
         entries = [str(row[index]) for _, row in table.rows]
-        width = max(map(len, [*entries, *heading.split()]))
+        width = max(map(cell_len, [*entries, *heading.split()]))
         if width > room:
             break
         room -= width + len(_GAP)
         cells = [*textwrap.wrap(heading, width), "-" * width, *entries]
-        columns.append([cell.rjust(width) for cell in cells])
+        columns.append([" " * (width - cell_len(cell)) + cell for cell in cells])
     height = max(map(len, columns))
     padded = [[" " * cell_len(column[-1])] * (height - len(column)) + column for column in columns]
     for cells_of_line in zip(*padded, strict=True):
         yield _GAP.join(cells_of_line).rstrip()
+    if column_noun and (dropped := len(table.labels + table.headings) - len(columns)):
+        yield f"and {counted(dropped, f'more {column_noun}')}; the summary table has them all"
     if table.left_out:
         yield f"and {counted(table.left_out, 'more row')}; the summary table has them all"
 

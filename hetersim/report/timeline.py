@@ -13,7 +13,7 @@ from hetersim.report.style import INK, OUTCOME_COLOURS, Look
 from hetersim.report.view import Series, View, figure, require, spread
 from hetersim.results.run import Run
 
-_DEADLINE = Look(INK, (3, 2))
+_DEADLINE = Look(INK, (3, 2), width=1.2)
 _PANELS = 3
 _TASKS = 100
 _EARLY_ROUNDS = 200
@@ -47,7 +47,7 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
     for panel, (_, tasks), deadline in zip(sheet.panels, rounds, deadlines, strict=True):
         _draw(panel, tasks)
         if deadline in marked:
-            panel.axvline(deadline, **_DEADLINE.line, linewidth=1.2)
+            panel.axvline(deadline, **_DEADLINE.line)
         panel.set(xlim=(0, 1.05 * max(longest, *marked, 1e-6)), xlabel="Time into the round (s)")
     return sheet
 
@@ -55,8 +55,10 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
 def _rounds(run: Run, count: int) -> dict[str, Array]:
     """The first rounds."""
     names = ("selected", "reported", "deadline_s")
-    table = run.table("rounds", names, count).slice(0, count)
-    return {name: table[name].to_numpy() if table.num_rows else np.empty(0) for name in names}
+    table = run.table("rounds", names, count)
+    return {
+        name: table[name].to_numpy()[:count] if table.num_rows else np.empty(0) for name in names
+    }
 
 
 def _typical(runs: list[Run]) -> int:
@@ -106,7 +108,7 @@ def _draw(panel: Axes, tasks: dict[str, Array]) -> None:
     for kind in dict.fromkeys(kinds):
         middle = rows[kinds == kind].mean()
         if not ticks or middle - max(ticks) > len(rows) / 14:
-            ticks[middle] = plain(names[kind], 7)
+            ticks[middle] = plain(names[kind], 0.62)
     panel.set_yticks(list(ticks), list(ticks.values()))
     panel.yaxis.grid(False)
     panel.set_ylim(len(rows) - 0.2, -0.8)

@@ -12,13 +12,14 @@ from hetersim.arrays import Array
 from hetersim.errors import InputError
 from hetersim.report.sheet import Key, Sheet, plain
 from hetersim.report.style import GREY, LOOKS, Look, styled
-from hetersim.results.groups import Cell, Group, as_text, describe_cell
+from hetersim.results.groups import Cell, Group, as_text, describe_cell, varies
 from hetersim.results.metrics import METRICS
 from hetersim.results.results import Results
 from hetersim.results.run import Run
 from hetersim.results.target import tested
 
 OTHER = Look(GREY)
+_MAIN = ("jain", "success_rate", "commit_rate", "time_s")
 _Options = ParamSpec("_Options")
 _Item = TypeVar("_Item")
 
@@ -71,9 +72,12 @@ class View:
         return [m for m in metrics if any(each.group.values(m) for each in self.series)]
 
     def main_metrics(self) -> list[str]:
-        """The headline, a measure of fairness and one of the protocol."""
-        wanted = dict.fromkeys([self.results.headline, "jain", "success_rate", "commit_rate"])
-        return [name for name in wanted if name in self.results.metric_names][:3]
+        """The headline, then fairness and the protocol, but for what is the same everywhere."""
+        results = self.results
+        others = [
+            name for name in _MAIN if name != results.headline and varies(results.groups, name)
+        ]
+        return [name for name in (results.headline, *others) if name in results.metric_names][:3]
 
     @property
     def rows(self) -> list[str]:

@@ -180,6 +180,5 @@ def _run(label: Label, columns: dict[str, Array]) -> FinishedRun:
         metrics[f"accuracy/{name}"] = float(last["accuracy"][last["device_class"] == name].mean())
     clients = pa.table(columns | {"split": np.full(len(number), "test")})
     digest = Digest({name: value for name, value in metrics.items() if not np.isnan(value)})
-    return FinishedRun(
-        label, digest, {}, {"evals": [pa.Table.from_pylist(evals)], "clients": [clients]}
-    )
+    curve = [pa.Table.from_pylist(evals)] if len(evals) > 1 else []
+    return FinishedRun(label, digest, {}, {"evals": [*curve], "clients": [clients]})

@@ -8,7 +8,7 @@ from hetersim.results.overview import counted
 
 FEW_COMMITS = 0.5
 """Below this share of rounds, a variant is said to have committed few."""
-_LISTED = 5
+_EXPLAINED, _LISTED = 3, 8
 
 
 def cautions(groups: Sequence[Group]) -> list[str]:
@@ -27,16 +27,21 @@ def _by_variant(groups: Sequence[Group], say: Callable[[Group], str], did: str) 
     variants: dict[str, list[Group]] = {}
     for group in groups:
         variants.setdefault(group.variant, []).append(group)
-    for first, *others in list(variants.values())[:_LISTED]:
+    for first, *others in list(variants.values())[:_EXPLAINED]:
         also = f" It also {did} in {counted(len(others), 'other setting')}." if others else ""
         yield say(first) + also
-    if rest := list(variants)[_LISTED:]:
-        names = ", ".join(rest[:_LISTED]) + (", …" if len(rest) > _LISTED else "")
+    if rest := [first for first, *_ in variants.values()][_EXPLAINED:]:
+        names = ", ".join(map(_briefly, rest[:_LISTED])) + " and others" * (len(rest) > _LISTED)
         yield f"{counted(len(rest), 'more variant')} {did}: {names}."
 
 
+def _briefly(group: Group) -> str:
+    rounds = [run.digest.diverged_round or 0 for run in group.diverged]
+    return group.variant + (f" (diverged in round {min(rounds)})" if rounds else "")
+
+
 def _name(group: Group) -> str:
-    return group.variant + (f" at {describe_cell(group.cell)}" if group.cell else "")
+    return group.name + (f" at {describe_cell(group.cell)}" if group.cell else "")
 
 
 def _divergence(group: Group) -> str:
@@ -100,10 +105,13 @@ def _no_fairness(group: Group) -> str:
 def _too_few_seeds(groups: Sequence[Group]) -> Iterator[str]:
     counts = {len(group.runs) for group in groups}
     if counts == {1}:
-        yield (
-            "One seed gives no confidence interval, so any difference may be luck. "
-            "Run several seeds to get one."
+        trials = min(group.settings.get("model.trials", 1) for group in groups)
+        doubt = (
+            f"though each run averages {trials:,} trials"
+            if trials > 1
+            else "so any difference may be luck"
         )
+        yield f"One seed gives no confidence interval, {doubt}. Run several seeds to get one."
     elif len(counts) > 1:
         yield (
             f"Variants have from {min(counts)} to {max(counts)} seeds. A difference uses only "

@@ -17,6 +17,7 @@ _REACHES = {
     "success_rate": "has {} of its tasks on time",
     "commit_rate": "commits {} of its rounds",
 }
+_NO_INTERVAL = "one seed, so no interval"
 _NOTABLE_GAP = 0.01
 """A class is named only if it gains or loses a whole point."""
 
@@ -69,24 +70,26 @@ def _best_variant(groups: Sequence[Group], metric: str) -> str:
 
 
 def _in_one_cell(group: Group, rivals: Sequence[Group], metric: str, entrants: int) -> Finding:
-    subject = group.variant + (f", the best of {entrants} variants," if entrants > 3 else "")
-    gaps = ", and ".join(_gap(group, rival, rival.variant, metric) for rival in rivals)
+    subject = group.name + (f", the best of {entrants} alternatives," if entrants > 3 else "")
+    gaps = ", and ".join(_gap(group, rival, rival.name, metric) for rival in rivals)
+    gaps = gaps.replace(f" ({_NO_INTERVAL}), and ", ", and ") if len(group.runs) == 1 else gaps
     first = f"{subject} {_reaches(group, metric)}{_at(group)}: {gaps}."
     return Finding((first, *_for_whom(group, rivals[0])), (group, *rivals))
 
 
 def _across_cells(contests: Sequence[tuple[Group, Sequence[Group]]], metric: str) -> Finding:
-    name = contests[0][1][0].variant
-    contests = [(group, rivals) for group, rivals in contests if rivals[0].variant == name]
+    name = contests[0][1][0].name
+    contests = [(group, rivals) for group, rivals in contests if rivals[0].name == name]
     gaps = [group.against(rivals[0], metric) for group, rivals in contests]
     group, rivals = contests[max(range(len(gaps)), key=lambda index: abs(gaps[index].mean))]
     sure = all(gap.seeds > 1 for gap in gaps)
     ways = [METRICS[metric].better * gap.mean for gap in gaps if gap.excludes_zero or not sure]
     wins, losses = sum(way > 0 for way in ways), sum(way < 0 for way in ways)
     clearly = "clearly " if sure else ""
+    worse = f"{clearly}worse in {losses}" if losses else f"never {clearly}worse"
     first = (
-        f"In {METRICS[metric].label}, {group.variant} is {clearly}better than {name} in "
-        f"{wins or 'none'} of {len(gaps)} settings, and {clearly}worse in {losses or 'none'}."
+        f"In {METRICS[metric].label}, {group.name} is {clearly}better than {name} in "
+        f"{wins} of {len(gaps)} settings, and {worse}."
     )
     second = (
         f"The gap is widest{_at(group)}, where it {_reaches(group, metric)}: "
@@ -101,11 +104,11 @@ def _best_cell(groups: Sequence[Group], metric: str) -> Finding:
     best, worst = ranked[0], ranked[-1]
     if best is worst:
         interval = _interval(best.estimate(metric), metric, signed=False)
-        first = f"{best.variant} {_reaches(best, metric)}{_at(best)} ({interval})."
+        first = f"{best.name} {_reaches(best, metric)}{_at(best)} ({interval})."
         return Finding((first, *_worst_class(best)), (best,))
     gap = _gap(best, worst, f"the worst, {describe_cell(worst.cell)}", metric)
     first = f"The best of {len(groups)} settings is {describe_cell(best.cell)}."
-    return Finding((first, f"There {best.variant} {_reaches(best, metric)}: {gap}."), (best, worst))
+    return Finding((first, f"There {best.name} {_reaches(best, metric)}: {gap}."), (best, worst))
 
 
 def _nothing_sound(groups: Sequence[Group]) -> str:
@@ -135,8 +138,8 @@ def _gap(group: Group, other: Group, name: str, metric: str) -> str:
     unit = METRICS[metric].unit().for_differences()
     extra = unit.extra_decimals(gap)
     if gap.seeds > 1 and not gap.excludes_zero:
-        size = unit.text(gap.mean, extra, signed=True)
-        return f"not clearly different from {name} ({size}; {_interval(gap, metric, signed=True)})"
+        text = unit.text(gap.mean, extra, signed=True)
+        return f"not clearly different from {name} ({text}; {_interval(gap, metric, signed=True)})"
     way = "above" if gap.mean > 0 else "below"
     size = gap._replace(mean=abs(gap.mean))
     return f"{unit.text(size.mean, extra)} {way} {name} ({_interval(size, metric, signed=False)})"
@@ -144,7 +147,7 @@ def _gap(group: Group, other: Group, name: str, metric: str) -> str:
 
 def _interval(estimate: Estimate, metric: str, signed: bool) -> str:
     if estimate.seeds < 2:
-        return "one seed, so no interval"
+        return _NO_INTERVAL
     unit = METRICS[metric].unit()
     extra = unit.extra_decimals(estimate)
     low, high = (unit.number(end, extra, signed) for end in (estimate.low, estimate.high))
@@ -169,7 +172,7 @@ def _for_whom(group: Group, other: Group) -> list[str]:
             name = max(gaps, key=gaps.__getitem__)
             return [
                 f"The change is largest for {name} devices: {own[name]:.1%} {lot}, "
-                f"against {theirs[name]:.1%} under {other.variant}."
+                f"against {theirs[name]:.1%} under {other.name}."
             ]
     return _worst_class(group)
 

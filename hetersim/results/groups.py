@@ -22,6 +22,12 @@ class Group:
     cell: Cell
     runs: tuple[Run, ...]
 
+    @property
+    def name(self) -> str:
+        """The variant in a sentence: quoted where it could be read as a word or a number."""
+        ordinary = self.variant.isdigit() or (self.variant.isalpha() and self.variant.islower())
+        return f"'{self.variant}'" if ordinary else self.variant
+
     @cached_property
     def finished(self) -> list[Run]:
         """The runs that did not diverge. No other is ever part of a mean."""
@@ -78,6 +84,12 @@ def group_runs(runs: Sequence[Run]) -> dict[Cell, dict[str, Group]]:
         cell: {name: Group(name, cell, tuple(seeds)) for name, seeds in variants.items()}
         for cell, variants in members.items()
     }
+
+
+def varies(groups: Iterable[Group], metric: str) -> bool:
+    """Whether the groups' means of the metric differ by more than rounding."""
+    means = [mean for group in groups if not math.isnan(mean := group.mean(metric))]
+    return bool(means) and not math.isclose(min(means), max(means))
 
 
 def builds_on(groups: Mapping[str, Group], baseline: Group) -> dict[str, str]:

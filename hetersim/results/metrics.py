@@ -42,10 +42,10 @@ def _thousands(symbol: str, prefixes: Iterable[str]) -> tuple[Unit, ...]:
     return tuple(Unit(prefix + symbol, 10.0 ** powers[prefix]) for prefix in prefixes)
 
 
-PERCENT = (Unit("%", 0.01),)
-INDEX = (Unit("", decimals=4),)
+PERCENT: tuple[Unit, ...] = (Unit("%", 0.01),)
+INDEX: tuple[Unit, ...] = (Unit("", decimals=4),)
 COUNT = (Unit("", decimals=0),)
-DECIBELS = (Unit("dB"),)
+DECIBELS: tuple[Unit, ...] = (Unit("dB"),)
 SECONDS = (Unit("s"), Unit("min", 60.0), Unit("h", 3600.0), Unit("days", 86400.0))
 BYTES = _thousands("B", ["", *"kMGTP"])
 JOULES = _thousands("J", [*"nµm", "", *"kMGT"])

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import NamedTuple
 
-from hetersim.results.groups import Group, as_text
-from hetersim.results.intervals import Estimate
+from hetersim.results.groups import Cell, Group, as_text, varies
+from hetersim.results.intervals import Estimate, estimate
 from hetersim.results.metrics import METRICS, Unit
 
 _SHOWN = (
     *("accuracy", "weighted_accuracy", "worst_10", "msd_db", "msd_theory_db", "emse_db"),
-    *("emse_global_db", "jain", "success_rate", "commit_rate", "mean_bits"),
+    *("emse_global_db", "loss", "jain", "success_rate", "commit_rate", "mean_bits"),
     *("time_s", "bytes", "energy_j"),
 )
 _COMPARED = (
-    *("accuracy", "worst_10", "msd_db", "emse_db", "jain"),
+    *("accuracy", "worst_10", "msd_db", "emse_db", "loss", "jain"),
     *("success_rate", "commit_rate", "time_s", "bytes", "energy_j"),
 )
 _NOTEBOOK_ROWS = 40
@@ -70,8 +70,9 @@ class Overview:
         return Table(self._labels(), _headings(units), rows, len(self.groups) - len(groups))
 
     def differences(self, metrics: Sequence[str] = _COMPARED, limit: int | None = None) -> Table:
-        """Each comparison's paired difference in those of `metrics` that exist."""
+        """Each comparison's paired difference in those of `metrics` that ever differ."""
         pairs = self.pairs[:limit]
+        metrics = [m for m in metrics if m == self.headline or varies(self.groups, m)]
         units = {name: unit.for_differences() for name, unit in self._units(metrics).items()}
         columns = [
             _entries(
@@ -87,11 +88,34 @@ class Overview:
         ]
         return Table(self._labels("Against"), _headings(units), rows, len(self.pairs) - len(pairs))
 
+    def by_setting(self, limit: int | None = None) -> Table:
+        """The headline metric, with a row for each cell and a column for each variant."""
+        variants = list(dict.fromkeys(group.variant for group in self.groups))
+        cells = list(dict.fromkeys(group.cell for group in self.groups))
+        unit = METRICS[self.headline].unit()
+        found = {
+            (group.cell, group.variant): group.estimate(self.headline) if group.finished else None
+            for group in self.groups
+        }
+        rows = [
+            (
+                [as_text(value) for _, value in cell],
+                _entries([found.get((cell, name), estimate([])) for name in variants], unit),
+            )
+            for cell in cells[:limit]
+        ]
+        return Table(self._labels()[1:], variants, rows, len(cells) - len(rows))
+
+    def at(self, cell: Cell) -> "Overview":
+        """Of one cell of the sweep."""
+        groups = [group for group in self.groups if group.cell == cell]
+        return replace(self, groups=groups, pairs=[p for p in self.pairs if p[0].cell == cell])
+
     def _units(self, metrics: Sequence[str]) -> dict[str, Unit]:
         return {
             name: METRICS[name].unit(group.mean(name) for group in self.groups)
             for name in metrics
-            if name in self.available
+            if name in self.available and (name != "loss" or name == self.headline)
         }
 
     def _labels(self, *more: str) -> list[str]:
@@ -113,7 +137,7 @@ def _headings(units: dict[str, Unit]) -> list[str]:
 def _entries(
     estimates: Sequence[Estimate | None], unit: Unit, better: int | None = None
 ) -> list[Entry]:
-    """A column, in which None stands for a diverged group. Differences say which way is `better`."""
+    """A column, with None for a diverged group. Differences say which way is `better`."""
     widest = max(
         (e for e in estimates if e and e.seeds > 1), key=lambda e: e.half_width, default=None
     )
