@@ -23,6 +23,7 @@ __all__ = ["LmsLearner", "describe"]
 _BLOWN_UP = 1000
 """A run has diverged once its MSD is this many times the weights' expected squared norm."""
 _KEPT_MSDS, _KEPT_STEPS, _KEPT_DEVICES = 10_000, 16, 128
+_THEORY_DEVICES = 512
 
 
 class _Step(NamedTuple):
@@ -129,7 +130,7 @@ class LmsLearner(Learner):
         scenario, steps = self.setting.scenario, self._past.steps.items()
         if not (steps and self._past.all_float and scenario.round.mode == "sync"):
             return None
-        devices = np.concatenate([step.devices for step in steps])
+        devices = np.concatenate([step.devices for step in steps])[-_THEORY_DEVICES:]
         widths = [width or None for width in self._sensors.widths(devices).tolist()]
         reporting = 1 / float(np.mean([1 / step.reporting for step in steps]))
         return self._signals.steady_msd(scenario.training.learning_rate, devices, widths, reporting)

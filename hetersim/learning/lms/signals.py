@@ -20,7 +20,7 @@ _BATCH_VALUES = 2**22
 """The most numbers that a statistic holds at a time."""
 _SURVEYED_DEVICES = 4096
 """Means over a larger population are taken over this many of its devices."""
-_SURVEYED_VALUES = 2**16
+_SURVEYED_VALUES = 2**15
 """Theory takes as many trials as keep devices × trials within this."""
 _TAPS_FOR_THEORY = 16
 """With fewer, an ADC's distortion depends too much on the signal for the closed form to hold."""
