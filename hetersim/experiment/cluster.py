@@ -3,6 +3,7 @@
 import logging
 import pickle
 import secrets
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -13,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from hetersim.errors import InputError
 from hetersim.experiment.children import deaf_children, without_main
-from hetersim.experiment.job import Checkpoint, Event, Failure, Job, events_of
+from hetersim.experiment.job import Checkpoint, Event, Failure, Job, Rows, events_of
 from hetersim.experiment.workers import Checkpoints, Events
 from hetersim.results.manifest import Receipt
 
@@ -21,7 +22,8 @@ _SUBMITTED = 1000
 """The most tasks that the scheduler holds at once."""
 _QUEUED = 32
 """The most events that wait for the client. Workers pause beyond that, so memory stays flat."""
-_POLL_S = 0.5
+_POLL_S = 0.02
+"""Both sides poll, since the scheduler logs every wait that times out as an error."""
 _CONNECT_S = 10
 
 
@@ -74,7 +76,7 @@ def run_on_cluster(client: Any, jobs: list[Job], latest: Checkpoints) -> Events:
 
     waiting = deque(jobs)
     running: dict[str, tuple[Job, Any]] = {}
-    queue = Queue(f"hetersim-{secrets.token_hex(8)}", client, maxsize=_QUEUED)
+    queue = Queue(f"hetersim-{secrets.token_hex(8)}", client)
     try:
         while waiting or running:
             while waiting and len(running) < _SUBMITTED:
@@ -82,7 +84,7 @@ def run_on_cluster(client: Any, jobs: list[Job], latest: Checkpoints) -> Events:
                 task = f"hetersim-{secrets.token_hex(8)}"
                 order = replace(job, checkpoint=latest(job.name)).packed()
                 running[task] = job, client.submit(_serve, order, queue.name, task, key=task)
-            for task, event in _arrivals(client, queue, running):
+            for task, event in _arrivals(queue, running):
                 if task not in running:
                     continue  # an echo from a worker that was taken for lost
                 job = running[task][0]
@@ -97,18 +99,17 @@ def run_on_cluster(client: Any, jobs: list[Job], latest: Checkpoints) -> Events:
             queue.close()
 
 
-def _arrivals(
-    client: Any, queue: Any, running: dict[str, tuple[Job, Any]]
-) -> list[tuple[str, Event]]:
+def _arrivals(queue: Any, running: dict[str, tuple[Job, Any]]) -> list[tuple[str, Event]]:
     try:
-        messages = [queue.get(timeout=_POLL_S), *queue.get(batch=True)]
-    except TimeoutError:
-        dead = [(task, f) for task, (_, f) in running.items() if f.status in ("error", "cancelled")]
-        return [(task, _failure(future)) for task, future in dead]
+        messages = queue.get(batch=True)
     except (OSError, KeyError) as error:
         lost = Failure(f"the connection to the Dask scheduler was lost ({error}).")
         return [(task, lost) for task in running]
-    return [pickle.loads(message) for message in messages]
+    if messages:
+        return [pickle.loads(message) for message in messages]
+    time.sleep(_POLL_S)
+    dead = [(task, f) for task, (_, f) in running.items() if f.status in ("error", "cancelled")]
+    return [(task, _failure(future)) for task, future in dead]
 
 
 def _failure(future: Any) -> Failure:
@@ -127,13 +128,11 @@ def _serve(order: bytes, queue_name: str, task: str) -> None:
         state = get_worker().state.tasks.get(task)
         return state is not None and state.state != "cancelled"
 
-    queue = Queue(queue_name, get_client(), maxsize=_QUEUED)
+    queue = Queue(queue_name, get_client())
     with closing(queue), threadpool_limits(1, user_api="blas"):
         for event in events_of(pickle.loads(order)):
-            message = pickle.dumps((task, event))
-            while wanted():
-                with suppress(TimeoutError):
-                    queue.put(message, timeout=_POLL_S)
-                    break
+            while isinstance(event, Rows) and wanted() and queue.qsize() >= _QUEUED:
+                time.sleep(_POLL_S)
+            queue.put(pickle.dumps((task, event)))
             if isinstance(event, Checkpoint) or not wanted():
                 return
