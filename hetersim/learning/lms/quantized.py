@@ -29,34 +29,31 @@ def train_quantized(
     total: Floats,
 ) -> Floats:
     """Add each job's share of its decoded change to `total`, and return its Σ ‖change‖²."""
-    size, squared_norms = params.shape[1], np.zeros(len(shares))
-    received, local = np.empty((LANES, size)), np.empty(size)
+    received, squared_norms = np.empty((LANES, params.shape[1])), np.zeros(len(shares))
+    local = np.empty(params.shape[1])
     for first_trial in range(0, len(params), tile.trials):
         trials = begin(lms, stream, params, first_trial, tile)
-        for start in range(0, len(shares), tile.jobs):
-            end = min(start + tile.jobs, len(shares))
-            beta = measure(
-                lms, stream, rows, lineup.who[start // tile.jobs], end - start, True, tile
-            )
-            for job in range(start, end):
+        for first_job in range(0, len(shares), tile.jobs):
+            who = lineup.who[first_job // tile.jobs]
+            count = min(tile.jobs, len(shares) - first_job)
+            beta = measure(lms, stream, rows, who, count, True, tile)
+            lanes = [
+                (job * tile.trials + trial, first_job + job, first_trial + trial)
+                for job in range(count)
+                for trial in range(trials)
+            ]
+            for lane, job, trial in lanes:
                 key, bits = jobs.keys[job], jobs.bits[job]
-                for trial in range(first_trial, first_trial + trials):
-                    lane = (job - start) * tile.trials + trial - first_trial
-                    round_dithered(params[trial], bits[DOWNLOAD], key, trial, received[lane])
-                    round_nearest(received[lane], bits[COMPUTE], local)
-                    for row in range(size):
-                        tile.weights[row, lane], tile.steps[row, lane] = local[row], 0
-            adapt(
-                tile.weights, tile.digital, beta, repeated(lms.step, beta), tile.errors, tile.steps
-            )
-            for job in range(start, end):
-                key, bits, share = jobs.keys[job], jobs.bits[job], shares[job]
-                for trial in range(first_trial, first_trial + trials):
-                    lane = (job - start) * tile.trials + trial - first_trial
-                    for row in range(size):
-                        local[row] = received[lane, row] + tile.steps[row, lane]
-                    sent = local, received[lane], params[trial]
-                    squared_norms[job] += add_upload(
-                        *sent, bits[UPLOAD], whole_weights, key, trial, share, total[trial]
-                    )
+                round_dithered(params[trial], bits[DOWNLOAD], key, trial, received[lane])
+                round_nearest(received[lane], bits[COMPUTE], local)
+                for row in range(len(local)):
+                    tile.weights[row, lane], tile.steps[row, lane] = local[row], 0
+            rate = repeated(lms.step, beta)
+            adapt(tile.weights, tile.digital, beta, rate, tile.errors, tile.steps)
+            for lane, job, trial in lanes:
+                for row in range(len(local)):
+                    local[row] = received[lane, row] + tile.steps[row, lane]
+                models = local, received[lane], params[trial]
+                how = jobs.bits[job, UPLOAD], whole_weights, jobs.keys[job], trial
+                squared_norms[job] += add_upload(*models, *how, shares[job], total[trial])
     return squared_norms

@@ -15,7 +15,7 @@ from hetersim.learning.quantizer import round_nearest
 from hetersim.luck import Luck
 
 DRAWS = 128
-"""The samples, over all trials, from which a device's EMSE is estimated."""
+"""The samples, shared among the trials, from which a device's EMSE is estimated."""
 _STEADY_DRAWS = 2048
 _STEADY_VALUES = 2**28
 """Where the steady state's draws would hold more numbers than this, there are fewer."""
@@ -46,8 +46,9 @@ class Scorer:
         for place, model in enumerate(models):
             for width, these in groups(bits):
                 rounded, scored = _rounded(model, width), clients[these]
-                errors = {"emse": self._own_emse(rounded, split, scored, repeats, luck.of(place))}
-                for name, values in (errors | self._signals.errors(rounded, split, scored)).items():
+                emse = self._own_emse(rounded[:draws], split, scored, repeats, luck.of(place))
+                errors = {"emse": emse} | self._signals.errors(rounded, split, scored)
+                for name, values in errors.items():
                     means[name][these] += values / len(models)
         return dict(means)
 
