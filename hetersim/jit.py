@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from hetersim.files.cache import cache_folder
@@ -75,10 +77,34 @@ def _compile(function: Function, **options: Any) -> Function:
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_folder(Path(function.__code__.co_filename)))
     try:
-        compiled = numba.njit(**_ALWAYS, **options)(function)
+        compiled = numba.njit(pipeline_class=_Compiler, **_ALWAYS, **options)(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    """Makes each kernel call its own copies of its helpers.
+
+    Numba links a copy of a helper into each caller and optimises it again there, which reorders
+    its sums. The copies share one weak name, so whichever was loaded first would serve them all,
+    and results would differ between the process that compiles and one that reads the cache.
+    This reaches into Numba, which is why `setup.cfg` admits only versions that it is tested on.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        library = self.state.library = self.state.targetctx.codegen().create_library("kernel")
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def privately() -> None:
+            for function in library._final_module.functions:
+                if function.linkage == Linkage.linkonce_odr and "hetersim" in function.name:
+                    function.linkage = Linkage.internal
+            optimise()
+
+        library._optimize_final_module = privately
 
 
 @cache
