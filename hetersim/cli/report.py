@@ -41,6 +41,10 @@ def report(
 
     sources = list({source.resolve(): source for source in sources}.values())
     experiments = [read_accuracies(each) if _is_table(each) else load(each) for each in sources]
+    names = [results.name for results in experiments]
+    for results, source in zip(experiments, sources, strict=True):
+        if names.count(results.name) > 1 and source.is_dir():
+            results.name = source.resolve().name
     if baseline is not None:
         experiments = [results.with_baseline(baseline) for results in experiments]
     page = write_report(experiments, _destination(sources, out), target)

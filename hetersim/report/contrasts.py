@@ -18,7 +18,9 @@ _ROWS = 120
 def differences(view: View) -> Sheet:
     """Each variant less the baseline, and less the variant that it builds on."""
     shown = {each.group for each in view.series}.union(view.others)
-    pairs = [pair for pair in view.results.comparisons if pair[0] in shown]
+    pairs = [
+        (a, b) for a, b in view.results.comparisons if a in shown and a.finished and b.finished
+    ]
     metrics = view.having(*view.main_metrics())
     require(view, pairs and metrics, "variants to compare")
     if view.others:

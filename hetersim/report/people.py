@@ -81,7 +81,7 @@ def device_errors(view: View, count: int = 10) -> Sheet:
     for each, errors in scores:
         ys = [errors.get(device, np.nan) for device in devices]
         panel.plot(ys, **each.look._replace(width=1.1).line, marker=each.look.marker)
-    panel.set_xticks(range(len(devices)), [plain(str(d), 4.5 / len(devices)) for d in devices])
+    panel.set_xticks(range(len(devices)), [plain(str(d), 3.2 / len(devices)) for d in devices])
     panel.set(xlabel="Device", ylabel="EMSE (dB)")
     return sheet
 
@@ -111,7 +111,8 @@ def classes(view: View) -> Sheet:
     require(view, len(names) > 1 and metrics, "classes of device to compare")
     caption = "How each class of device fares."
     caption += f" Lines are {INTERVALS}." if len(view.results.seeds) > 1 else ""
-    caption += " A variant has no bar for a class that it lacks."
+    if any(len(by_class(each.group, metrics[0])) < len(names) for each in view.series):
+        caption += " A variant has no bar for a class that it lacks."
     sheet = Sheet(len(metrics), caption + rest + view.scope, view.keys("block"))
     for panel, metric in zip(sheet.panels, metrics, strict=True):
         clusters(panel, view.series, metric, names)

@@ -44,7 +44,9 @@ def curves(view: View, x: str = "round", metrics: Sequence[str] | None = None) -
         metric: [(each, curve) for each in shown if (curve := _curve(view, each.group, x, metric))]
         for metric in metrics or _default_metrics(view, x)
     }
-    found = {metric: lines for metric, lines in found.items() if lines}
+    found = {
+        metric: lines for metric, lines in found.items() if any(len(c.x) > 1 for _, c in lines)
+    }
     require(view, found, f"curves against {METRICS[x].label}")
     keys = view.keys() + [Key("others", OTHER)] * bool(view.others)
     keys += [Key("theory (thin lines)", THEORY)] * (
@@ -66,8 +68,9 @@ def _listed(words: Sequence[str]) -> str:
 def _default_metrics(view: View, x: str) -> list[str]:
     if view.having("accuracy"):
         return ["accuracy", "cosine", "success_rate"]
-    if errors := view.having("msd_db", "emse_db", "mse_db"):
-        return [*errors[:2], *["jain"] * (x == "round")]
+    if errors := view.having("msd_db", "emse_db", "emse_global_db"):
+        # Until the last evaluation, fairness over devices' errors is mostly sampling noise.
+        return errors
     if view.having("loss"):
         return ["loss", "success_rate"]
     return ["success_rate", "commits"] if x != "commits" else []
@@ -137,6 +140,7 @@ def _stretches(run: Run) -> dict[str, Array]:
 def cost_to_target(view: View, accuracy: float | None = None) -> Sheet:
     """The time, bytes and energy spent before the first evaluation that reaches `accuracy`."""
     require(view, view.having("accuracy") and view.having("time_s"), "accuracy over time")
+    require(view, any(e.group.mean("commit_rate") != 0 for e in view.series), "committed round")
     target, why = (accuracy, "") if accuracy is not None else _default_target(view)
     require(view, target > 0, "accuracy above zero")
     spent = [
@@ -168,7 +172,7 @@ def _default_target(view: View) -> tuple[float, str]:
     target = math.floor(95 * min(first.group.values("accuracy").values())) / 100
     return (
         target,
-        f", which is 95% of the lowest final accuracy of {first.group.name if not view.by_cell else first.name}",
+        f", which is 95% of the lowest final accuracy under {first.name}",
     )
 
 

@@ -63,7 +63,7 @@ class Sheet(Figure):
         self.columns = 2 if count == 4 else min(count, 3)
         top = 0.34 if titles else 0.12
         body = max(height, 0.17 * len(rows), min(0.3 + 0.3 * len(rows), _BODY) if rows else _BODY)
-        self._tile = (_TILE_WIDTH if count > 1 else 1.5 * _TILE_WIDTH, top + body + _BOTTOM)
+        self._tile = (_TILE_WIDTH if count > 1 else 1.15 * _TILE_WIDTH, top + body + _BOTTOM)
         width = self.columns * self._tile[0]
         widest = max((text_width(plain(key.label, _KEY_WIDTH)) for key in keys), default=0) + 0.7
         across = max(1, int(width // widest))

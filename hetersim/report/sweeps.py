@@ -59,7 +59,9 @@ def sweep_lines(view: View, key: str | None = None) -> Sheet:
     legend += [Key("theory (thin lines)", THEORY)] * ("msd_theory_db" in view.results.metric_names)
     bands = f" Bands are {INTERVALS}." if len(view.results.seeds) > 1 else ""
     gaps = " A setting with a diverged run is a gap." * any(g.diverged for g in view.results.groups)
-    caption = f"Final results against {key}.{bands}{gaps}{held}"
+    caption = (
+        f"Final results against {key}.{bands}{gaps}{held}{'' if view.by_cell else view.omitted}"
+    )
     sheet = Sheet(len(plans), caption, legend, titles=titles)
     for panel, (metric, fixed) in zip(sheet.panels, plans, strict=True):
         _lines(panel, view, key, metric, fixed, looks)
@@ -161,6 +163,8 @@ def sweep_map(view: View, x: str | None = None, y: str | None = None) -> Sheet:
     caption = (
         f"{what} by {x} and {y}. Darker is better; a blank has no result.{_held(view, [x, y])}"
     )
+    if len(variants) < (count := len(view.results.variants)):
+        caption += f" {len(variants)} of {count} variants are shown."
     sheet = Sheet(len(grids), caption, titles=titles, left=0.95, right=0.75)
     for panel, ((_, metric), grid) in zip(sheet.panels, grids.items(), strict=True):
         alike = [other for (_, its), other in grids.items() if its == metric]

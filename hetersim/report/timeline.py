@@ -38,7 +38,7 @@ def timeline(view: View, round_number: int | None = None) -> Sheet:
     keys = outcome_keys([outcome for outcome in OUTCOME_COLOURS if outcome in seen])
     caption = (
         f"Round {number} under seed {rounds[0][0].group.runs[0].label.seed}. Each bar is a task, "
-        f"and any pale ends are its download and upload.{view.scope}"
+        f"and any pale ends are its download and upload.{view.where}"
     )
     titles = [each.name for each, _ in rounds]
     sheet = Sheet(
@@ -90,8 +90,7 @@ def _deadline(series: Series, number: int) -> float:
 def _draw(panel: Axes, tasks: dict[str, Array]) -> None:
     origin = tasks["start_s"].min()
     names, kinds = np.unique(tasks["device_class"], return_inverse=True)
-    slowness = np.bincount(kinds, tasks["end_s"] - tasks["start_s"]) / np.bincount(kinds)
-    order = spread(np.lexsort((tasks["end_s"], kinds, slowness[kinds])).tolist(), _TASKS)
+    order = spread(np.lexsort((tasks["end_s"], kinds)).tolist(), _TASKS)
     start, end, kinds = (
         tasks["start_s"][order] - origin,
         tasks["end_s"][order] - origin,

@@ -88,15 +88,20 @@ class View:
 
     @property
     def where(self) -> str:
-        return f" At {describe_cell(self.cell)}." if self.cell and not self.by_cell else ""
+        if self.by_cell:
+            return f" Settings are named by {', '.join(self.results.swept)}."
+        return f" At {describe_cell(self.cell)}." if self.cell else ""
+
+    @property
+    def omitted(self) -> str:
+        count = len(self.series) + len(self.others)
+        kind = "settings" if self.by_cell else "variants"
+        return f" {len(self.series)} of {count} {kind} are named." if self.others else ""
 
     @property
     def scope(self) -> str:
         """What a caption must say of what is shown."""
-        where = self.where
-        count = len(self.series) + len(self.others)
-        kind = "settings" if self.by_cell else "variants"
-        return where + (f" {len(self.series)} of {count} {kind} are named." if self.others else "")
+        return self.where + self.omitted
 
     def evals(self, run: Run) -> dict[str, Array]:
         """A run's evaluations of the test split."""
@@ -178,7 +183,7 @@ def _shaded(groups: Sequence[Group]) -> list[Series]:
 
 
 def _cell_name(cell: Cell) -> str:
-    return ", ".join(f"{key.rpartition('.')[2]} {as_text(value)}" for key, value in cell)
+    return ", ".join(as_text(value) for _, value in cell)
 
 
 def _diverged(group: Group) -> str:

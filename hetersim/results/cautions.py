@@ -76,15 +76,18 @@ def _too_few_online(share: float) -> str:
 
 
 def _too_few_updates(group: Group) -> str:
-    why = f"only {group.mean('success_rate'):.0%} of tasks were on time"
+    on_time = group.mean("success_rate")
+    why = f"only {on_time:.0%} of tasks were on time" if on_time else "no task was on time"
     fraction = group.settings.get("round.update_fraction")
     rounds = group.settings.get("round.mode") != "buffered"
     if fraction and rounds:
         why += f", and a round needs {fraction:.0%} of its updates"
     offline = group.mean("offline_rate") > group.mean("late_rate")
-    why += ". Most of the rest " + ("went offline" if offline else "missed the deadline")
+    why += (". Most of the rest " if on_time else ". Most ") + (
+        "went offline" if offline else "missed the deadline"
+    )
     rates = by_class(group, "success_rate")
-    if len(rates) > 1:
+    if len(set(rates.values())) > 1:
         worst = min(rates, key=rates.__getitem__)
         why += f"; {worst} devices fared worst, with {rates[worst]:.0%} on time"
     first = "Raise round.over_selection" if offline else "Raise round.deadline_s"

@@ -43,6 +43,12 @@ def find(cells: Cells, metric: str, baseline: str, parents: Mapping[str, str]) -
     """
     groups = [group for cell in cells.values() for group in cell.values()]
     sound = [group for group in groups if group.values(metric) and not group.diverged]
+    if (
+        groups
+        and all(group.mean("commit_rate") == 0 for group in groups)
+        and (metric != "success_rate" or not sound)
+    ):
+        return Finding(("No round committed, so the model never changed.",))
     if not sound:
         return Finding((_nothing_sound(groups),))
     lead = _best_variant([group for group in sound if group.variant != baseline] or sound, metric)
@@ -117,7 +123,7 @@ def _nothing_sound(groups: Sequence[Group]) -> str:
     if any(group.diverged for group in groups):
         every = "Every run" if not any(group.finished for group in groups) else "Some runs"
         return f"{every} diverged, and no variant is left with a result for all its seeds."
-    return "No task ran, so there is nothing to compare."
+    return "No run has a result to compare."
 
 
 def _reaches(group: Group, metric: str) -> str:

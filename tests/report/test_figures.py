@@ -43,10 +43,19 @@ def test_a_curve_by_time_stops_where_the_first_seed_does(two_seeds):
 
 
 def test_tasks_on_time_leave_out_the_surplus():
-    rounds = {"round": [1, 2], "end_s": [1.0, 2.0], "outcome": ["committed", "too_few"]}
-    rounds |= {"selected": [12, 0], "late": [1, 0], "offline": [2, 0], "surplus": [2, 0]}
+    rounds = {
+        "round": [1, 2, 3],
+        "end_s": [1.0, 2.0, 3.0],
+        "outcome": ["committed", "too_few", "committed"],
+    }
+    rounds |= {
+        "selected": [12, 0, 5],
+        "late": [1, 0, 0],
+        "offline": [2, 0, 0],
+        "surplus": [2, 0, 0],
+    }
     sheet = figures.curves(results_of(run("a", tables={"rounds": rounds}, success_rate=0.7)))
-    assert sheet.panels[0].lines[0].get_xydata() == pytest.approx(np.array([[1, 70]]))
+    assert sheet.panels[0].lines[0].get_xydata() == pytest.approx(np.array([[1, 70], [3, 100]]))
 
 
 def test_a_target_that_some_seeds_miss_gets_words_and_no_bar():

@@ -22,9 +22,9 @@ def test_a_remedy_is_set_against_the_problem_as_well_as_the_baseline():
     pairs = [(own.variant, other.variant) for own, other in results.comparisons]
     assert pairs == [("real", "ideal"), ("fix", "ideal"), ("fix", "real")]
     assert str(results.finding) == (
-        "'fix' reaches 81.0% accuracy: 20.0 points above 'real' (95% interval 17.5 to 22.5), and not "
-        "clearly different from 'ideal' (0.0 points; 95% interval −2.5 to +2.5). The change is "
-        "largest for LE devices: 90.0% of their tasks are on time, against 20.0% under 'real'."
+        "'fix' reaches 81.0% accuracy: 20.0 points above 'real' (95% interval 17.5 to 22.5), and "
+        "not clearly different from 'ideal' (0.0 points; 95% interval −2.5 to +2.5). The change "
+        "is largest for LE devices: 90.0% of their tasks are on time, against 20.0% under 'real'."
     )
 
 
@@ -105,3 +105,8 @@ def test_cautions_say_why(metrics, expected):
 
 def test_sound_results_need_no_caution():
     assert results_of(*seeds("a", [0.5, 0.6], commit_rate=0.9, jain=0.9)).cautions == []
+
+
+def test_an_untrained_model_is_no_finding():
+    results = results_of(*seeds("a", [0.2, 0.3], commit_rate=0.0))
+    assert str(results.finding) == "No round committed, so the model never changed."
