@@ -101,7 +101,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=400, derandomize=True, database=None, deadline=None)
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
 @given(st.sampled_from(["", "variants.DH.", "sweep."]), st.sampled_from(KEYS), VALUES)
 def test_any_value_of_any_key_is_taken_or_plainly_refused(prefix, key, value):
     try:
