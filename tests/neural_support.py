@@ -19,6 +19,7 @@ from hetersim.learning.neural.blueprints import describe
 from hetersim.learning.neural.cohort import Cohort
 from hetersim.learning.neural.replica import Replica
 from hetersim.learning.quantizer import add_upload, round_dithered
+
 from support import scenario
 
 SIZES = np.array([23, 7, 10, 12, 2, 15])
@@ -27,7 +28,7 @@ PATHS = ("plain", "tuned", "batched", "unbatched")
 
 
 def dataset(kind, shape, classes=5, sizes=SIZES):
-    """`kind` is features, images, tokens (a label a row), sentences (a label a token) or numbers."""
+    """Of features, images, tokens (a label a row), sentences (a label a token) or numbers."""
     rng, rows = np.random.default_rng(1), int(np.sum(sizes))
     x, y = rng.normal(size=(rows, *shape)).astype(np.float32), rng.integers(classes, size=rows)
     facts = {"classes": classes}

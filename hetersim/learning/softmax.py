@@ -13,8 +13,8 @@ from hetersim.arrays import Array, Floats, Ints
 from hetersim.jit import inline_kernel, kernel, simd_inner_kernel
 from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs, first_epoch, next_epoch
 from hetersim.learning.layout import FLOAT_BITS
-from hetersim.learning.neural.layers.simd import prefetch
 from hetersim.learning.quantizer import add_upload, round_dithered, round_nearest
+from hetersim.learning.simd import prefetch
 
 _WEIGHT, _BIAS = np.arange(2)  # the tensors' numbers
 _LANES = 32

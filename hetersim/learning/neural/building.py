@@ -28,13 +28,16 @@ def benchmark_of(scenario: Scenario) -> Benchmark | None:
 
 
 @contextmanager
-def blamed(scenario: Scenario, when: str, fix: str = "Fix the module.") -> Iterator[None]:
-    """Report what a model raises as bad input."""
+def blamed(scenario: Scenario, when: str, fix: str | None = None) -> Iterator[None]:
+    """Report what a model raises as bad input. One of ours is blamed only where there is a fix."""
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:
+        if fix is None and benchmark_of(scenario):
+            raise
+        fix = fix or "Fix the module."
         name, cause = plugins.name_of(scenario.model.kind), plugins.described(error)
         raise InputError(f"model.kind: {name} failed {when}, with {cause}. {fix}") from error
 

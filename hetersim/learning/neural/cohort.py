@@ -152,7 +152,8 @@ class Cohort(Worker):
             if bits < FLOAT_BITS and name in self.weight_names:
                 own[name] = twin.nearest(own[name].flatten(1), bits).view(own[name].shape)
             own[name].requires_grad_()
-        inputs = self.inputs(x.reshape(-1, *x.shape[2:])).unflatten(0, x.shape[:2])
+        inputs = self.inputs(x.reshape(-1, *x.shape[2:]))
+        inputs = inputs.view(*x.shape[:2], *inputs.shape[1:])
         outputs = self._forward(own, frozen, inputs)
         counts = counted(y).reshape(*real.shape, -1) & real[..., None]
         shares = counts / np.maximum(counts.sum((1, 2), keepdims=True), 1)
@@ -177,7 +178,7 @@ class Cohort(Worker):
         else:
             outputs, buffers = one({name: tensor[0] for name, tensor in own.items()}, inputs[0])
         own.update(buffers)
-        return outputs  # type: ignore[no-any-return]
+        return outputs
 
     def _descend(self, who: Any, gradients: Tensors) -> None:
         """w ← w − η·(the clipped gradient + μ·(w − the w that was received))."""

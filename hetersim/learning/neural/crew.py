@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -23,11 +24,12 @@ from hetersim.learning.neural.worker import Recipe, Worker
 Item = TypeVar("Item")
 Hire = Callable[[], Worker]
 
-_SMALL_STEP = 2e6
-"""Multiply-adds of a batch's forward pass, below which clients are batched on a CPU too."""
-_CPU_VALUES, _GPU_VALUES = 2**21, 2**28
-"""The most values in the models that are trained at once."""
-_MOST_CLIENTS = 64
+_FEWEST_CLIENTS, _MOST_CLIENTS = 4, 64
+"""That are trained at once, if more than one is."""
+_CPU_VALUES, _GPU_VALUES = 2**20, 2**26
+"""The most values in all their models."""
+_CPU_MULTIPLY_ADDS = 2e7
+"""Of their forward pass on a CPU, past which Python's share of a step no longer matters."""
 
 
 def choose(
@@ -40,14 +42,16 @@ def choose(
 ) -> Hire:
     """A fast path is taken only if it matches plain autograd on the trial batch."""
     size = sum(tensor.numel() for tensor in tensors_of(module).values())
-    capacity = min((_CPU_VALUES if device == CPU else _GPU_VALUES) // size, _MOST_CLIENTS)
+    room = _GPU_VALUES / size
+    if device == CPU:
+        room = min(_CPU_VALUES / size, _CPU_MULTIPLY_ADDS / (multiply_adds * recipe.batch_size))
     batched = partial(Cohort, module, replace(traits, channels_last=False), recipe, device)
     plain: Hire = (
         partial(Replica, module, traits, recipe, False) if device == CPU else partial(batched, 1)
     )
     fast: list[Hire] = []
-    if capacity > 1 and (device != CPU or multiply_adds * recipe.batch_size < _SMALL_STEP):
-        fast.append(partial(batched, capacity))
+    if room >= _FEWEST_CLIENTS:
+        fast.append(partial(batched, min(int(room), _MOST_CLIENTS)))
     if device == CPU:
         fast.append(partial(Replica, module, traits, recipe, True))
     expected = plain().trial(*trial)
@@ -88,7 +92,8 @@ class Crew:
 
         def shift(worker: Worker) -> None:
             try:
-                work(worker, queue)
+                with np.errstate(all="ignore"):  # a run that diverges is reported as such
+                    work(worker, queue)
             finally:
                 collections.deque(queue, maxlen=0)
 

@@ -83,7 +83,8 @@ class NeuralLearner(Learner):
     def evaluate(self, params: Params, split: str, clients: Ints, bits: Ints) -> Scores:
         data = self.setting.data.splits[split]
         most = self.setting.scenario.evaluation.max_samples
-        sizes = (data.offsets[clients + 1] - data.offsets[clients]).clip(max=most)
+        sizes = data.offsets[clients + 1] - data.offsets[clients]
+        sizes = np.minimum(sizes, most) if most else sizes
         sums = np.zeros((len(clients), 4))
         with blamed(self.setting.scenario, "in evaluation"):
             for width in np.unique(bits[sizes > 0]):
@@ -131,7 +132,8 @@ class NeuralLearner(Learner):
             guesses = scores_of(outputs, y.size).cpu().numpy().argmax(1).reshape(y.shape)
             right = (guesses == y) & (guesses != data.unknown)
         parts = np.stack([counted(y), losses, losses * losses, right], -1)
-        return parts.reshape(len(rows), -1, 4).sum(1)
+        tallies: Floats = parts.reshape(len(rows), -1, 4).sum(1)
+        return tallies
 
 
 def _recipe(setting: Setting) -> Recipe:
@@ -152,4 +154,6 @@ def _chunks(jobs: Jobs, capacity: int) -> list[Ints]:
     widths, kinds = np.unique(jobs.bits, axis=0, return_inverse=True)
     order = np.argsort(-jobs.steps, kind="stable")
     groups = (order[kinds.ravel()[order] == kind] for kind in range(len(widths)))
-    return [chunk for group in groups for chunk in cut(group, capacity)]
+    return [
+        chunk for group in groups for chunk in np.array_split(group, -(-len(group) // capacity))
+    ]

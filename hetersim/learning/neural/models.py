@@ -72,7 +72,7 @@ class LanguageModel(nn.Module):
 def _lstm(inputs: int) -> nn.LSTM:
     """A layer with one bias vector, as in the paper. PyTorch's second is frozen at zero."""
     layer = nn.LSTM(inputs, 256, batch_first=True)
-    nn.init.zeros_(layer.bias_hh_l0).requires_grad_(False)
+    nn.init.zeros_(layer.get_parameter("bias_hh_l0")).requires_grad_(False)
     return layer
 
 

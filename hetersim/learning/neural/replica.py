@@ -12,7 +12,6 @@ from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs
 from hetersim.learning.layout import FLOAT_BITS, Role
 from hetersim.learning.learner import Params
 from hetersim.learning.neural import rounding
-from hetersim.learning.neural.building import tensors_of
 from hetersim.learning.neural.layers.dense import Factors
 from hetersim.learning.neural.layers.memory import aligned
 from hetersim.learning.neural.layers.tuning import tune
@@ -31,7 +30,9 @@ class Replica(Worker):
         if tuned:
             tune(self.module, None if recipe.clip_norm else self.pending, traits.channels_last)
         self.parameters = dict(self.module.named_parameters())
-        self.names = {parameter: name for name, parameter in self.parameters.items()}
+        self.names: dict[Tensor, str] = {
+            parameter: name for name, parameter in self.parameters.items()
+        }
         self.trainable = {n: p for n, p in self.parameters.items() if p.requires_grad}
         self.masters = {n: self._room(p).copy_(p.detach()) for n, p in self.parameters.items()}
         self.rounded = {name: self._room(self.masters[name]) for name in self.weight_names}
@@ -50,7 +51,7 @@ class Replica(Worker):
                 self._descend(self._gradients(split.x[rows], split.y[rows], jobs.keys[0], step))
 
     def upload(self, params: Params, jobs: Jobs, weights: Floats, total: Params) -> Floats:
-        trained, squared_norm = tensors_of(self.module) | self.masters, 0.0
+        trained, squared_norm = self._own(), 0.0
         for number, (tensor, span) in enumerate(self.layout.spans()):
             quantized = tensor.role is Role.WEIGHT
             squares = add_upload(
@@ -87,6 +88,11 @@ class Replica(Worker):
             gradients[name] = whole + gradients.get(name, 0)
         return gradients
 
+    def _own(self) -> dict[str, Tensor]:
+        """Buffers are looked up anew, since a module may rebind them."""
+        buffers = {name: self.module.get_buffer(name).detach() for name in self.first_buffers}
+        return self.masters | buffers
+
     def _room(self, like: Tensor) -> Tensor:
         """An empty tensor. A convolution's weights are stored in the order of its images."""
         order = (0, 2, 3, 1) if like.ndim == 4 and self.traits.channels_last else range(like.ndim)
@@ -102,7 +108,7 @@ class Replica(Worker):
                 round_dithered(params[span], bits, job.keys[0], number, self.dithered[span])
         flat = torch.from_numpy(self.received)
         self.anchors = {t.name: flat[span].view(t.shape) for t, span in self.layout.spans()}
-        own = tensors_of(self.module) | self.masters
+        own = self._own()
         for name, values in (self.first_buffers | self.anchors).items():
             own[name].copy_(values)
 
@@ -138,8 +144,9 @@ class Replica(Worker):
         if recipe.clip_norm:
             squares = torch.stack([_squared_norm(gradient) for gradient in gradients.values()])
             rate *= float(clip_scale(squares.sum(), recipe.clip_norm))
-        for name, gradient in gradients.items():
-            masters[name].add_(gradient, alpha=-rate)
+        if gradients:
+            stepped = [masters[name] for name in gradients]
+            torch._foreach_add_(stepped, list(gradients.values()), alpha=-rate)
         for factors in self.pending:
             factors.add_to(masters[self.names[factors.weight]].numpy(), -rate)
 

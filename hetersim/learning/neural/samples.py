@@ -70,7 +70,8 @@ def cut(rows: Ints, size: int) -> list[Ints]:
 
 def scores_of(outputs: Tensor, targets: int) -> Tensor:
     """A row of class scores for each target. A lone score is the log-odds of label 1."""
-    scores = outputs.reshape(targets, -1)
+    shaped = outputs.ndim == 2 and len(outputs) == targets
+    scores = outputs if shaped else outputs.reshape(targets, -1)
     return functional.pad(scores, (1, 0)) if scores.shape[1] == 1 else scores
 
 
@@ -90,5 +91,7 @@ def counted(y: Array) -> Array:
 
 def mean_loss(outputs: Tensor, y: Array) -> Tensor:
     """Over the targets that count."""
-    losses = losses_of(outputs, torch.from_numpy(y).to(outputs.device))
-    return losses.sum() / max(np.count_nonzero(counted(y)), 1)
+    targets = torch.from_numpy(y)
+    if y.ndim == 1 and y.dtype.kind == "i" and y[0] != IGNORED:  # the usual case, in one call
+        return functional.cross_entropy(scores_of(outputs, len(y)), targets, ignore_index=IGNORED)
+    return losses_of(outputs, targets).sum() / max(int(np.count_nonzero(counted(y))), 1)

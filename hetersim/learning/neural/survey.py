@@ -28,7 +28,8 @@ _LONE_SAMPLES = (
 
 
 def survey(scenario: Scenario, data: Dataset, timing_only: bool) -> Blueprint:
-    benchmark, notes = benchmark_of(scenario), ()
+    benchmark = benchmark_of(scenario)
+    notes: tuple[str, ...] = ()
     fix = "Make the model fit the data."
     if benchmark:
         fix = f"It reads {benchmark.reads}. Choose other data, or another model."

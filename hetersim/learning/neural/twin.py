@@ -23,7 +23,8 @@ def _snapped(rows: Tensor, bits: int, noise: Tensor | float, removed: Tensor | f
     grid = step, 1 / step, lowest, lowest + (2**bits - 1)
     step, per_step, lowest, highest = (part.to(rows.dtype) for part in grid)
     codes = (rows * per_step + noise).round().maximum(lowest).minimum(highest)
-    return step * (codes - removed)
+    snapped: Tensor = step * (codes - removed)
+    return snapped
 
 
 def _noise(like: Tensor, task_keys: Ints, purpose: Purpose, tensor: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The paper's models and users' own: their sizes, their behaviour, and what is said when they fail."""
+"""The paper's models and users' own: their sizes, their behaviour and their failures."""
 
 import subprocess
 import sys

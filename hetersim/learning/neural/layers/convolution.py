@@ -18,6 +18,7 @@ from hetersim.learning.neural.layers.memory import (
     fills_panels,
     images_of,
     packed,
+    panel_width,
     pixels_of,
 )
 from hetersim.learning.neural.layers.patches import patches_of
@@ -68,7 +69,7 @@ def _rows(pixels: Array) -> Array:
 
 def _convolved(pixels: Array, weights: Array, bias: Array, padding: Padding) -> Array:
     """`weights` is height × width × channels in × channels out."""
-    where = patches_of(pixels.shape[1:], weights.shape[:2], padding)
+    where = patches_of(pixels.shape[1:], weights.shape[:2], padding, panel_width(pixels))
     out = aligned(pixels, len(pixels), len(where.corners), len(bias))
     patches.convolve(_rows(pixels), where, packed(weights), bias, out)
     return out.reshape(len(pixels), *where.out_shape, -1)
@@ -78,7 +79,7 @@ def _dense_gradients(
     x: Array, weights: Array, padding: Padding, deltas: Array, of_x: bool
 ) -> Gradients:
     outputs, inputs, height, width = weights.shape
-    where = patches_of(x.shape[1:], (height, width), padding)
+    where = patches_of(x.shape[1:], (height, width), padding, panel_width(x))
     total = aligned_zeros(x, len(where.taps) + 1, outputs)
     patches.add_weight_gradient(_rows(x), where, deltas.reshape(len(x), -1, outputs), total)
     of_weights = total[:-1].reshape(height, width, inputs, outputs).transpose(3, 2, 0, 1)
@@ -90,7 +91,7 @@ def _dense_gradients(
 
 
 def _sparse_gradients(x: Array, weights: Array, padding: Padding, deltas: Array) -> Gradients:
-    where = patches_of(x.shape[1:], weights.shape[2:], padding)
+    where = patches_of(x.shape[1:], weights.shape[2:], padding, panel_width(x))
     filters = aligned_copy(weights.transpose(0, 2, 3, 1))
     flat, deltas = filters.reshape(len(filters), -1), deltas.reshape(len(x), -1, len(filters))
     total, frames = aligned_zeros(x, *flat.shape), aligned_zeros(x, len(x), *where.frame_shape)
@@ -108,7 +109,6 @@ class _ByPatches(torch.autograd.Function):
         return images_of(_convolved(pixels_of(x), weights, bias.numpy(), padding))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = ctx.saved_tensors
         deltas, of_x = pixels_of(delta), ctx.needs_input_grad[0]
@@ -164,7 +164,6 @@ class _ByTiles(torch.autograd.Function):
         return images_of(np.ascontiguousarray(y[:, :height, :width]))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
         frames, u = (saved.numpy() for saved in ctx.saved_tensors)
         of_y, _ = _framed(delta.numpy().transpose(0, 2, 3, 1), (0, 0))
@@ -173,7 +172,7 @@ class _ByTiles(torch.autograd.Function):
             aligned_zeros(u, *shape) for shape in (frames.shape, u.shape, u.shape[2:])
         )
         given = frames.ravel(), inputs, aligned_copy(u.swapaxes(1, 2)), outputs, of_y.ravel()
-        winograd.add_gradients(*given, *room, of_x.ravel(), of_u, of_bias)
+        winograd.add_gradients(*given, room[0], room[1], of_x.ravel(), of_u, of_bias)
         of_kernels = winograd.KERNEL_MAP.T.astype(u.dtype) @ of_u.reshape(16, -1)
         of_weights = of_kernels.reshape(3, 3, *u.shape[1:]).transpose(3, 2, 0, 1)
         return _returned(of_x[ctx.inside], of_weights, of_bias)

@@ -19,7 +19,8 @@ from hetersim.learning.neural.layers.memory import (
     panel_width,
 )
 from hetersim.learning.neural.layers.products import (
-    EVERY,
+    FEW_ROWS,
+    WHOLE,
     Matrix,
     add_dots,
     add_product,
@@ -42,7 +43,7 @@ class Factors(NamedTuple):
 
     def add_to(self, target: Array, scale: float) -> None:
         deltas, inputs = by_entry(scale * self.deltas), by_panel(self.inputs)
-        add_product(deltas, inputs, _rows(target, self.units), deltas.values[:0], EVERY, EVERY)
+        add_product(deltas, inputs, _rows(target, self.units), deltas.values[:0], WHOLE)
 
 
 def suits(layer: nn.Linear) -> bool:
@@ -77,7 +78,6 @@ class _Product(torch.autograd.Function):
         return torch.from_numpy(out[: len(rows), :-1])
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         x, weight = ctx.saved_tensors
         units = np.flatnonzero(delta.numpy().any(0))
@@ -87,7 +87,7 @@ class _Product(torch.autograd.Function):
             total = aligned_zeros(deltas, *x.shape)
             values, by_unit, by_sample = by_entry(deltas)
             left, right = Matrix(values, by_sample, by_unit), _rows(weight.numpy(), units)
-            add_product(left, right, by_panel(total), values[:0], 16, EVERY)
+            add_product(left, right, by_panel(total), values[:0], FEW_ROWS)
             of_x = torch.from_numpy(total)
         if ctx.needs_input_grad[1] and ctx.pending is None:
             of_weight = delta.T @ x

@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hetersim.arrays import Array
 from hetersim.learning.neural.layers import recurrence
-from hetersim.learning.neural.layers.memory import aligned, aligned_copy, fills_panels, packed
-from hetersim.learning.neural.layers.products import add_product, by_entry, by_panel, Matrix
+from hetersim.learning.neural.layers.memory import aligned, fills_panels, packed
+from hetersim.learning.neural.layers.products import (
+    SOME_ROWS,
+    Matrix,
+    add_product,
+    by_entry,
+    by_panel,
+)
 
 State: TypeAlias = tuple[Tensor, Tensor]
 Sweep: TypeAlias = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor], State]
@@ -19,7 +24,7 @@ Sweep: TypeAlias = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor], St
 
 
 def suits(layer: nn.LSTM) -> bool:
-    return layer.proj_size == 0 and fills_panels(layer.hidden_size, layer.weight_hh_l0)
+    return layer.proj_size == 0 and fills_panels(layer.hidden_size, next(layer.parameters()))
 
 
 def forward(layer: nn.LSTM, sweep: Sweep, input: Any, hx: State | None = None) -> Any:
@@ -74,7 +79,7 @@ def compiled(x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor) -
 
 def _product(left: Array, right: Matrix, base: Array) -> Array:
     out = aligned(left, len(left), len(base))
-    add_product(by_entry(left), right, by_panel(out), base, 256, 16)
+    add_product(by_entry(left), right, by_panel(out), base, SOME_ROWS)
     return out
 
 
@@ -96,7 +101,6 @@ class _Sweep(torch.autograd.Function):
         return torch.from_numpy(hidden[1:].copy()), torch.from_numpy(cells[-1].copy())
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, of_outputs: Tensor, of_last_cell: Tensor) -> tuple[Tensor, ...]:
         x, w, u, gates, hidden, cells, squashed = (saved.numpy() for saved in ctx.saved_tensors)
         of_hidden, of_cell = aligned(x, *hidden.shape), of_last_cell.numpy().copy()

@@ -1,5 +1,6 @@
 """Arrays laid out for the kernels, and views between them and PyTorch's tensors."""
 
+import ctypes
 import math
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from hetersim.arrays import Array
 from hetersim.learning.neural.layers.products import Matrix
-from hetersim.learning.neural.layers.simd import PAIR_BYTES
+from hetersim.learning.simd import PAIR_BYTES
 
 
 def fills_panels(columns: int, like: Tensor) -> bool:
@@ -22,7 +23,8 @@ def panel_width(like: Array) -> int:
 def aligned(like: Array, *shape: int) -> Array:
     """An empty array whose panels do not straddle cache lines. NumPy asks for huge pages."""
     raw = np.empty(math.prod(shape) * like.itemsize + PAIR_BYTES, np.uint8)
-    return np.ndarray(shape, like.dtype, raw, -raw.__array_interface__["data"][0] % PAIR_BYTES)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
+    return np.ndarray(shape, like.dtype, raw, -address % PAIR_BYTES)
 
 
 def aligned_zeros(like: Array, *shape: int) -> Array:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Ints
-from hetersim.jit import kernel, leaf_kernel
+from hetersim.jit import inner_kernel, kernel
 from hetersim.learning.neural.layers.products import (
-    EVERY,
+    SOME_ROWS,
+    WHOLE,
     Matrix,
     Sparse,
     add_product,
@@ -20,7 +21,8 @@ from hetersim.learning.neural.layers.products import (
     by_panel,
     compress,
 )
-from hetersim.learning.neural.layers.simd import lanes
+
+Shape = tuple[int, ...]
 
 
 class Patches(NamedTuple):
@@ -34,20 +36,26 @@ class Patches(NamedTuple):
     """Of each output pixel's patch."""
     taps: Ints
     """Of each value in a patch, from its corner, by row, column and channel."""
+    panels: Ints
+    """Of each panel of those values."""
+    taps_and_one: Ints
+    """With a last tap that reads a frame of ones, placed after the image's."""
 
 
 @lru_cache(maxsize=256)
-def patches_of(image: tuple[int, ...], size: tuple[int, ...], padding: tuple[int, ...]) -> Patches:
+def patches_of(image: Shape, size: Shape, padding: Shape, panel_width: int) -> Patches:
     """For an image of height × width × channels, and a kernel of `size` that moves one pixel."""
     height, width, channels = image[0] + 2 * padding[0], image[1] + 2 * padding[1], image[2]
     rows, columns, pitch = height - size[0] + 1, width - size[1] + 1, width * channels
     corners = np.add.outer(np.arange(rows) * pitch, np.arange(columns) * channels).ravel()
     taps = np.add.outer(np.arange(size[0]) * pitch, np.arange(size[1] * channels)).ravel()
-    left = padding[1] * channels
-    return Patches((height, pitch), padding[0], left, (rows, columns), corners, taps)
+    place = (height, pitch), padding[0], padding[1] * channels, (rows, columns)
+    return Patches(
+        *place, corners, taps, taps[::panel_width].copy(), np.append(taps, height * pitch)
+    )
 
 
-@leaf_kernel
+@inner_kernel
 def _frame(image: Array, frame: Array, patches: Patches) -> None:
     for y in range(len(image)):
         row = frame[patches.top + y, patches.left :]
@@ -63,25 +71,21 @@ def convolve(images: Array, patches: Patches, weights: Matrix, bias: Array, out:
     _, pixels, panels = by_panel(out[0])
     for sample in range(len(images)):
         _frame(images[sample], frame, patches)
-        add_product(
-            left, weights, Matrix(out[sample].reshape(-1), pixels, panels), bias, EVERY, EVERY
-        )
+        add_product(left, weights, Matrix(out[sample].reshape(-1), pixels, panels), bias, WHOLE)
 
 
 @kernel
 def add_weight_gradient(images: Array, patches: Patches, deltas: Array, out: Array) -> None:
     """Add patchesᵀ·δ to `out`, which is taps × channels. A last row takes the bias's gradient."""
-    frames = np.zeros((2, *patches.frame_shape), images.dtype)
-    frames[1] = 1
-    taps = np.full(len(out), frames[0].size)
-    for tap, offset in enumerate(patches.taps):
-        taps[tap] = offset
-    left, total = Matrix(frames.reshape(-1), taps, patches.corners), by_panel(out)
+    height, pitch = patches.frame_shape
+    frame = np.zeros((2 * height, pitch), images.dtype)
+    frame[height:].fill(1)
+    left, total = Matrix(frame.reshape(-1), patches.taps_and_one, patches.corners), by_panel(out)
     _, pixels, panels = by_panel(deltas[0])
     for sample in range(len(images)):
-        _frame(images[sample], frames[0], patches)
+        _frame(images[sample], frame, patches)
         right = Matrix(deltas[sample].reshape(-1), pixels, panels)
-        add_product(left, right, total, left.values[:0], 192, EVERY)
+        add_product(left, right, total, left.values[:0], SOME_ROWS)
 
 
 @kernel
@@ -95,7 +99,7 @@ def add_sparse_gradients(
 ) -> None:
     """Both gradients from a δ that is mostly zero. Weights are channels × taps."""
     frame, size = np.zeros(patches.frame_shape, images.dtype), deltas[0].size
-    corners, taps = patches.corners, patches.taps[:: 2 * lanes(images)].copy()
+    corners, taps = patches.corners, patches.panels
     starts = np.zeros(max(len(corners), len(weights)) + 1, np.int64)
     sparse = Sparse(np.empty(size, images.dtype), np.empty(size, np.int64), starts)
     filters, total = by_panel(weights), by_panel(of_weights)

@@ -17,7 +17,7 @@ def suits(pool: Any, norm: Any) -> bool:
     return halves and plain and (norm is None or (norm.affine and norm.momentum is not None))
 
 
-def forward(pool: nn.MaxPool2d, norm: nn.BatchNorm2d | None, relu: bool, x: Tensor) -> Tensor:
+def forward(pool: Any, norm: nn.BatchNorm2d | None, relu: bool, x: Tensor) -> Tensor:
     fits = x.ndim == 4 and x.dtype in (torch.float32, torch.float64) and x.numel() > 0
     fits = fits and min(x.shape[2:]) > 1 and fills_panels(x.shape[1], x)
     if norm is not None:
@@ -75,7 +75,6 @@ class _Pool(torch.autograd.Function):
         return images_of(out)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
         """∂x = γ/σ · (δ − mean(δ) − x̂·mean(δ·x̂)), where δ is zero except at the winners."""
         pixels, deltas = pixels_of(ctx.saved_tensors[0]), pixels_of(delta)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Ints
-from hetersim.jit import inline_kernel, kernel, leaf_kernel
-from hetersim.learning.neural.layers.simd import (
+from hetersim.jit import inner_kernel, kernel, leaf_kernel
+from hetersim.learning.simd import (
     Pair,
     fma,
     lanes,
@@ -22,8 +22,9 @@ from hetersim.learning.neural.layers.simd import (
     zero,
 )
 
-EVERY = 1 << 30
-"""A depth or span that takes the whole matrix as one block."""
+Block = tuple[int, int]
+"""The rows and panels of a right-hand matrix that are taken at a time, and should stay in cache."""
+WHOLE, ONE_PANEL, FEW_ROWS, SOME_ROWS = (2**30, 2**30), (2**30, 1), (16, 2**30), (256, 16)
 _DOT_TERMS = 640
 """Columns of a dot product taken at a time, so that ten rows stay in the first-level cache."""
 
@@ -49,23 +50,31 @@ class Sparse(NamedTuple):
 
 
 @kernel
+def offsets(count: int, step: int) -> Ints:
+    places = np.empty(count, np.int64)
+    for index in range(count):
+        places[index] = index * step
+    return places
+
+
+@kernel
 def by_entry(array: Array) -> Matrix:
     count, columns = array.shape
-    return Matrix(array.reshape(-1), np.arange(0, count * columns, columns), np.arange(columns))
+    return Matrix(array.reshape(-1), offsets(count, columns), offsets(columns, 1))
 
 
 @kernel
 def by_panel(array: Array) -> Matrix:
-    values, rows, columns = by_entry(array)
-    return Matrix(values, rows, np.arange(0, len(columns), 2 * lanes(array)))
+    (count, columns), width = array.shape, 2 * lanes(array)
+    return Matrix(array.reshape(-1), offsets(count, columns), offsets(columns // width, width))
 
 
-@inline_kernel
+@inner_kernel
 def panel(values: Array, at: int) -> Pair:
     return load(values, at, at + lanes(values))
 
 
-@inline_kernel
+@inner_kernel
 def _five(offsets: Ints, first: int) -> tuple[int, int, int, int, int]:
     last = len(offsets) - 1
     return (
@@ -78,11 +87,9 @@ def _five(offsets: Ints, first: int) -> tuple[int, int, int, int, int]:
 
 
 @leaf_kernel
-def add_product(a: Matrix, b: Matrix, c: Matrix, base: Array, depth: int, span: int) -> None:
-    """c ← c + a·b, or base + a·b unless the row `base` is empty.
-
-    b is taken in blocks of `depth` rows by `span` panels, which should stay in cache.
-    """
+def add_product(a: Matrix, b: Matrix, c: Matrix, base: Array, block: Block) -> None:
+    """c ← c + a·b, or base + a·b unless the row `base` is empty."""
+    depth, span = block
     for top in range(0, len(a.columns), depth):
         fresh = top == 0 and len(base) > 0
         for left in range(0, len(c.columns), span):
@@ -154,7 +161,7 @@ def compress(a: Matrix, b_rows: Ints, into: Sparse) -> None:
 
 
 @leaf_kernel
-def add_sparse_product(a: Sparse, b: Array, b_columns: Ints, c: Matrix, fresh: bool) -> None:
+def add_sparse_product(a: Sparse, b: Array, b_columns: Ints, c: Matrix, fresh: np.bool_) -> None:
     """c ← c + a·b, or a·b if `fresh`."""
     for first in range(0, len(c.columns), 5):
         b0, b1, b2, b3, b4 = _five(b_columns, first)

@@ -11,8 +11,14 @@ from functools import cache
 import numpy as np
 
 from hetersim.arrays import Array
-from hetersim.jit import inline_kernel, kernel, simd_kernel
-from hetersim.learning.neural.layers.products import EVERY, Matrix, add_product, by_entry, by_panel
+from hetersim.jit import inline_kernel, kernel, simd_inner_kernel
+from hetersim.learning.neural.layers.products import (
+    ONE_PANEL,
+    Matrix,
+    add_product,
+    by_entry,
+    by_panel,
+)
 
 Fraction = tuple[float, tuple[float, ...], tuple[float, ...]]
 
@@ -47,7 +53,7 @@ def _tanh(x: float, fraction: Fraction) -> float:
     return x * _polynomial(p, x * x) / _polynomial(q, x * x)
 
 
-@simd_kernel
+@simd_inner_kernel
 def _squash(values: Array, scales: Array, fraction: Fraction) -> None:
     """tanh where the scale is 1, and σ(x) = ½·tanh(½x) + ½ where it is ½."""
     one = values.dtype.type(1)
@@ -59,7 +65,7 @@ def _squash(values: Array, scales: Array, fraction: Fraction) -> None:
 
 @kernel
 def _add_step(rows: Array, recurrent: Matrix, total: Array) -> None:
-    add_product(by_entry(rows), recurrent, by_panel(total), recurrent.values[:0], EVERY, 1)
+    add_product(by_entry(rows), recurrent, by_panel(total), recurrent.values[:0], ONE_PANEL)
 
 
 @kernel
@@ -73,8 +79,9 @@ def run_forward(
 ) -> None:
     """`gates` comes in as W·x + b, and goes out as i, f, g, o. `squashed` gets tanh(c)."""
     steps, samples, units = squashed.shape
-    scales = np.full(4 * units, 0.5, gates.dtype)
-    scales[2 * units : 3 * units] = 1
+    scales = np.empty(4 * units, gates.dtype)
+    for unit in range(4 * units):
+        scales[unit] = 1 if unit // units == 2 else 0.5
     for t in range(steps):
         _add_step(hidden[t], recurrent, gates[t])
         _squash(gates[t], scales, fraction)

@@ -50,7 +50,8 @@ def make_batchable(module: nn.Module, unroll: bool) -> None:
 
 
 def _untouched(module: nn.Module) -> list[nn.Module]:
-    return [layer for layer in module.modules() if "forward" not in vars(layer)]
+    """A hook such as `weight_norm`'s may replace a layer's weights before each call."""
+    return [m for m in module.modules() if "forward" not in vars(m) and not m._forward_pre_hooks]
 
 
 def _replace(layer: nn.Module, forward: Callable[..., Any]) -> None:
@@ -69,7 +70,7 @@ def _fused(layers: list[Any]) -> list[Callable[..., Any]]:
     while layers:
         stage, taken = layers[0], 1
         for kinds in _POOLED_RUNS:
-            run = dict(zip(kinds, layers, strict=False))
+            run: dict[type, Any] = dict(zip(kinds, layers, strict=False))
             pool, norm = run.get(nn.MaxPool2d), run.get(nn.BatchNorm2d)
             if _are(layers[: len(kinds)], *kinds) and pooling.suits(pool, norm):
                 stage, taken = partial(pooling.forward, pool, norm, nn.ReLU in run), len(kinds)

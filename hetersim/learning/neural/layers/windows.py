@@ -9,7 +9,7 @@ import numpy as np
 from hetersim.arrays import Array
 from hetersim.jit import inline_kernel, leaf_kernel, simd_leaf_kernel
 from hetersim.learning.neural.layers.products import panel
-from hetersim.learning.neural.layers.simd import (
+from hetersim.learning.simd import (
     Pair,
     fma,
     if_above,

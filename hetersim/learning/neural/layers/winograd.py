@@ -16,7 +16,7 @@ import numpy as np
 from hetersim.arrays import Array, Ints
 from hetersim.jit import kernel
 from hetersim.learning.neural.layers.products import (
-    EVERY,
+    WHOLE,
     Matrix,
     Sparse,
     add_product,
@@ -25,7 +25,7 @@ from hetersim.learning.neural.layers.products import (
     by_panel,
     compress,
 )
-from hetersim.learning.neural.layers.simd import PAIR_BYTES, lanes
+from hetersim.learning.simd import PAIR_BYTES, lanes
 
 TILES = 60
 """Taken at a time, so that V and M stay in cache."""
@@ -85,7 +85,7 @@ def _gather(images: Array, tiles: Tiling, first: int, planes: Array) -> None:
 
 
 @kernel
-def _scatter(planes: Array, tiles: Tiling, first: int, images: Array, fresh: bool) -> None:
+def _scatter(planes: Array, tiles: Tiling, first: int, images: Array, fresh: np.bool_) -> None:
     panels, source = _chunk(tiles, first, planes)
     target = Matrix(images, tiles.pixels, panels)
     add_sparse_product(tiles.to_pixels, source.values, source.columns, target, fresh)
@@ -96,7 +96,7 @@ def _multiply(left: Array, right: Array, bases: Array, out: Array, count: int) -
     """out = base + left·right in each plane, for its first `count` tiles."""
     a, b, c = by_entry(left[0][:count]), by_panel(right[0]), by_panel(out[0][:count])
     for k in range(16):
-        add_product(_on(left[k], a), _on(right[k], b), _on(out[k], c), bases[k], EVERY, EVERY)
+        add_product(_on(left[k], a), _on(right[k], b), _on(out[k], c), bases[k], WHOLE)
 
 
 @kernel
@@ -130,7 +130,8 @@ def add_gradients(
     of_bias: Array,
 ) -> None:
     """∂U += Vᵀ·∂M and ∂V = ∂M·Uᵀ, where ∂M = A ∂Y Aᵀ."""
-    total, bases = len(inputs.panels) * 2 * lanes(x) // v.shape[2], np.zeros_like(v[:, 0])
+    total = len(inputs.panels) * 2 * lanes(x) // v.shape[2]
+    bases = np.zeros((16, v.shape[2]), v.dtype)
     (_, tiles, channels), b, c = by_entry(v[0]), by_panel(m[0]), by_panel(of_u[0])
     for first in range(0, total, TILES):
         count = min(TILES, total - first)
@@ -138,7 +139,7 @@ def add_gradients(
         _gather(of_y, outputs, first, m)
         for k in range(16):
             a = Matrix(v[k].reshape(-1), channels, tiles[:count])
-            add_product(a, _on(m[k], b), _on(of_u[k], c), x[:0], EVERY, EVERY)
+            add_product(a, _on(m[k], b), _on(of_u[k], c), x[:0], WHOLE)
         for tile in range(count):
             for channel in range(len(of_bias)):
                 of_bias[channel] += m[CENTRE, tile, channel]

@@ -75,7 +75,9 @@ def store(_: Any, array: Any, at: Any, pair: Any) -> Any:
     """Write both registers to `array[at:]`."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2], args[2].type), align=1)
+        builder.store(
+            args[2], _address(context, builder, array, args[0], args[1], args[2].type), align=1
+        )
 
     return types.void(array, types.int64, pair), generate
 
@@ -86,7 +88,9 @@ def spread(_: Any, array: Any, at: Any) -> Any:
     pair = _PairType(array.dtype)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value = builder.load(_address(context, builder, array, *args, pair.register.element))
+        value = builder.load(
+            _address(context, builder, array, args[0], args[1], pair.register.element)
+        )
         first = builder.insert_element(pair.register(None), value, _INT32(0))
         zeros = ir.VectorType(_INT32, pair.register.count)(None)
         return cgutils.pack_array(builder, [builder.shuffle_vector(first, first, zeros)] * 2)
@@ -155,7 +159,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start fetching `array[at]` into the second-level cache. It may lie past the end."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        place = _address(context, builder, array, *args, ir.IntType(8))
+        place = _address(context, builder, array, args[0], args[1], ir.IntType(8))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *map(_INT32, (0, 2, 1)))
 
     return types.void(array, types.int64), generate
