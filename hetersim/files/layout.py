@@ -61,10 +61,12 @@ def find_layout(text: str, expected: Collection[str]) -> Layout | None:
 
 def with_tabs(text: str) -> str:
     """The same lines, with one tab wherever spaces or a semicolon separate two values."""
-    if not any(mark in text for mark in (" ", ";", "\t\t", "\t\n", "\t\r", "\n\t")):
-        return text
-    text = re.sub(r",?[ \t;]+", "\t", text)
-    return re.sub(r"\t(?![^\r\n])|(?<![^\r\n])\t", "", text)
+    text = text.replace(" ", "\t").replace(";", "\t").replace(",\t", "\t")
+    while "\t\t" in text:
+        text = text.replace("\t\t", "\t")
+    for end in "\r\n":
+        text = text.replace(f"\t{end}", end).replace(f"{end}\t", end)
+    return text.strip("\t")
 
 
 def bare_layout(text: str, columns: Sequence[str]) -> Layout | None:
@@ -98,8 +100,13 @@ def _by_shape(splits: dict[str, list[list[str]]]) -> tuple[str, int]:
         width = _usual(widths)
         if width > 1 and 2 * widths.count(width) >= len(rows):
             filled = [sum(not is_blank(cell) for cell in row) for row in rows]
-            enough = min(_usual(filled), max(2, _usual(filled) - 1))
-            return separator, next(place for place, count in enumerate(filled) if count >= enough)
+            usual = _usual(filled)
+            # A header may leave one column unnamed, as pandas does its index.
+            return separator, next(
+                place
+                for place, count in enumerate(filled)
+                if count >= usual or (count >= max(2, usual - 1) and widths[place] == width)
+            )
     return ",", 0
 
 

@@ -5,7 +5,6 @@ stand-ins of our own that turn NumPy's scalars and arrays into plain numbers and
 constructors are never reached, since they can be made to unpickle again.
 """
 
-import gc
 import io
 import pickle
 import struct
@@ -75,10 +74,9 @@ def read_pickle(path: Path) -> Any:
     data = read_bytes(path)
     if not data:
         raise InputError(f"{path}: the file is empty. Fetch it again.")
-    collecting = gc.isenabled()
-    gc.disable()  # Or it walks the new objects again and again, which doubles the time.
     try:
-        return _Unpickler(io.BytesIO(data)).load()
+        # A stream that cannot peek is called for every opcode, which doubles the time.
+        return _Unpickler(io.BufferedReader(io.BytesIO(data), 1 << 20)).load()
     except InputError as error:
         raise InputError(
             f"{path}: the pickle names {str(error)!r}, and loading that could run code. "
@@ -89,6 +87,3 @@ def read_pickle(path: Path) -> Any:
             f"{path}: not a whole pickle of plain data ({type(error).__name__}). "
             "Check the path and the format."
         ) from None
-    finally:
-        if collecting:
-            gc.enable()

@@ -53,8 +53,10 @@ def bundled_links(name: str) -> Deck:
 
 
 def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | None) -> Deck:
-    if file.assign in ("random", "in-order"):
-        return Deck(traces.channels, file.assign == "random", notes=traces.notes)
+    if file.assign == "random":
+        return _shuffled(traces)
+    if file.assign == "in-order":
+        return Deck(traces.channels, False, notes=traces.notes)
     trace_of = match_names(names, devices, traces.names)
     unmatched = np.flatnonzero(trace_of < 0)
     if len(unmatched) == 0:
@@ -62,9 +64,21 @@ def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | No
     # Numbered traces and numbered devices overlap by chance, which is no sign of a mistake.
     by_chance = names is None or all(str(name).isdigit() for name in traces.names.tolist())
     if file.assign is None and (len(unmatched) == devices or by_chance):
-        return Deck(traces.channels, notes=traces.notes)
+        matched = devices - len(unmatched)
+        note = (
+            f"{file.path}: only {matched:,} of {devices:,} devices have a trace of their number, "
+            'so all are dealt at random. Set assign = "random" if that is meant.'
+        )
+        return _shuffled(traces, (note,) if matched else ())
     example = str(unmatched[0] if names is None else names[unmatched[0]])
     raise InputError(
         f"{file.path}: {len(unmatched):,} of {devices:,} devices, such as {example!r}, have no "
         'trace of their name. Add their traces, or set assign to "random" or "in-order".'
     )
+
+
+def _shuffled(traces: TraceSet, notes: tuple[str, ...] = ()) -> Deck:
+    """The deal starts from the order of the names, so the order of a file's rows changes nothing."""
+    order = np.argsort(traces.names)
+    channels = tuple(Traces(spans.take(order), steps) for spans, steps in traces.channels)
+    return Deck(channels, notes=traces.notes + notes)

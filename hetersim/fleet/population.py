@@ -9,7 +9,7 @@ from hetersim.errors import InputError
 from hetersim.fleet.classes import DeviceClass, class_shares, device_class
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, KIND, UPLOAD
-from hetersim.fleet.names import match_names
+from hetersim.fleet.names import coded, match_names
 from hetersim.fleet.traces import SECOND_US
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
@@ -53,9 +53,9 @@ def from_table(
 ) -> Population:
     assert scenario.fleet.devices is not None
     path = scenario.fleet.devices.path
-    class_names, class_of = np.unique(table.classes, return_inverse=True)
-    classes = [device_class(str(name), scenario, workload) for name in class_names]
-    kinds = _kinds(classes, scenario, workload)[class_of]
+    class_names, class_of = coded(table.classes)
+    classes = [device_class(name, scenario, workload) for name in class_names]
+    kinds = _kinds(classes, scenario, workload).take(class_of)
     _give(kinds, COMPUTE, table.batch_s, table.batch_sd_s)
     if table.failure_rate is not None:
         given = ~np.isnan(table.failure_rate)
@@ -142,5 +142,5 @@ def _join(
         text = np.dtypes.StringDType()
         turn = (np.arange(len(devices), clients) // len(devices) + 1).astype(text)
         joined = joined.astype(text)
-        joined[len(devices) :] += "#" + turn  # type: ignore[operator]
+        joined[len(devices) :] += "#" + turn
     return rows.astype(np.int32), joined, tuple(notes)

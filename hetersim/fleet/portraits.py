@@ -6,6 +6,7 @@ import numpy as np
 
 from hetersim.arrays import Floats
 from hetersim.fleet.devices import DeviceTable
+from hetersim.fleet.names import coded
 from hetersim.fleet.readers.units import DAY_S
 from hetersim.fleet.statistics import areas_until, mean_over_time, spells
 from hetersim.fleet.traces import SECOND_US, Traces, TraceSet
@@ -91,7 +92,8 @@ def devices_portrait(devices: DeviceTable) -> Portrait:
     def given(values: Floats | None) -> Floats:
         return np.zeros(0) if values is None else values[~np.isnan(values)]
 
-    names, counts = np.unique(devices.classes.astype(str), return_counts=True)
+    names, class_of = coded(devices.classes)
+    counts = np.bincount(class_of)
     batch_s = {"batch": given(devices.batch_s)}
     rates = {"down": given(devices.down_mbps), "up": given(devices.up_mbps)}
     figures = {

@@ -35,10 +35,14 @@ class Segments(NamedTuple):
         return Traces.from_steps(offsets, time_us[:used], values[:used], period_us, cv)
 
 
+def is_in_order(trace: Ints, time_s: Floats) -> bool:
+    later, earlier = trace[1:], trace[:-1]
+    return bool(((later > earlier) | ((later == earlier) & (time_s[1:] >= time_s[:-1]))).all())
+
+
 def in_order(trace: Ints, time_s: Floats) -> Ints | slice:
     """An index that sorts rows by trace and then by time. Most files need none."""
-    turns = np.diff(trace)
-    if not ((turns < 0) | ((turns == 0) & (time_s[1:] < time_s[:-1]))).any():
+    if is_in_order(trace, time_s):
         return slice(None)
     order = np.argsort(time_s)
     place = np.empty_like(order)

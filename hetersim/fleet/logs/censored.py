@@ -16,6 +16,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from hetersim.arrays import Array, Bools, Floats, Ints
+from hetersim.fleet.costs import FLOOR
 
 _POINTS = 96
 _TAIL_POINTS = 32
@@ -25,15 +26,14 @@ _UNSEEN_TAIL = 2.0
 """The same where no observation is complete, so that the tail is a guess."""
 _BOUND_BINS = 512
 _DEVICES_FITTED = 2000
-_CHUNK = 10_000
+_DEVICES_IN_PRIOR = 10_000
+_CHUNK = 4000
 _EM_STEPS = 40
 _FREEDOM = 4
 _CV_FACTORS = np.array([0.25, 0.5, 1.0, 2.0])
 _CV_SHARES = np.array([0.03, 0.07, 0.83, 0.07])
 """Devices start out with much the same spread, and EM lets them differ where they do."""
 _NEGLIGIBLE = 1e-30
-_FLOOR = 0.05
-"""The simulator draws again below this share of the mean."""
 
 
 class Observations(NamedTuple):
@@ -58,7 +58,11 @@ def fit_devices(seen: Observations, devices: int) -> tuple[Floats, Floats]:
     cvs, shares = np.array([model.step]), np.ones(1)
     if not steady:
         cvs, shares = model.usual_cv(informed[:_DEVICES_FITTED], pooled) * _CV_FACTORS, _CV_SHARES
-    weights = model.widths if seen.bound.all() else model.prior(informed[:_CHUNK], cvs, shares)[0]
+    weights = (
+        model.widths
+        if seen.bound.all()
+        else model.prior(informed[:_DEVICES_IN_PRIOR], cvs, shares)[0]
+    )
     # One draw from each of `devices` equal strata: the fleet then follows π with little noise.
     draws = (generator.permutation(devices) + 0.5) / devices
     chunks = np.array_split(np.arange(devices), -(-devices // _CHUNK))
@@ -137,10 +141,12 @@ class _Model:
     def _likelihood(self, devices: Ints, cvs: Floats) -> tuple[Array, float]:
         """Devices × (spreads × means), rows scaled to a peak of 1; the sum of the scales' logs."""
         cv, mu = np.repeat(cvs, len(self._grid)), np.tile(self._grid, len(cvs))
-        sd, kept = cv * mu, special.ndtr((1 - _FLOOR) / cv)
+        sd, kept = cv * mu, special.ndtr((1 - FLOOR) / cv)
         count, mean = self.count[devices, None], self.mean[devices, None]
-        logs = -(self._squares[devices, None] + count * (mean - mu) ** 2) / (2 * sd**2)
-        logs -= count * np.log(sd * kept)
+        # Σ(y − μ)² = squares + count × (mean − μ)², multiplied out to make one matrix product.
+        sums = np.hstack([self._squares[devices, None] + count * mean**2, count * mean, count])
+        terms = np.array([np.full_like(mu, -0.5), mu, -(mu**2) / 2 - sd**2 * np.log(sd * kept)])
+        logs = sums @ (terms / sd**2)
         beyond = special.ndtr(self._side * (mu - self._levels[:, None]) / sd)
         beyond = (beyond - (1 - kept) * (self._side < 0)) / kept
         logs += self._bounded[devices] @ np.log(beyond.clip(1e-100, 1))

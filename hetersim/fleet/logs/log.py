@@ -1,5 +1,6 @@
 """Reading a log with one row for each task."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +56,12 @@ def read_log(file: DeviceFile) -> TaskLog:
         return values
 
     codes, names = united([sheet.labels("device") for sheet in sheets])
-    logged, device = np.unique(codes[rows], return_inverse=True)
+    # In the order of their names' hashes, any first few devices are a fair sample of them all.
+    logged = np.flatnonzero(np.bincount(codes[rows]))
+    logged = logged[np.argsort([zlib.crc32(name.encode()) for name in names[logged]], stable=True)]
+    place = np.zeros(len(names), np.int64)
+    place[logged] = np.arange(len(logged))
+    device = place[codes[rows]]
     class_codes, class_names = united([sheet.labels("device_class") for sheet in sheets])
     class_of = np.zeros(len(logged), np.int64)
     class_of[device] = class_codes[rows]

@@ -7,6 +7,7 @@ such tasks out would keep only the fast ones, and flatter every longer deadline.
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.files.memo import remembered
@@ -15,6 +16,7 @@ from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD
 from hetersim.fleet.logs.censored import Observations, fit_devices
 from hetersim.fleet.logs.log import LATE, OFFLINE, ON_TIME, STAGES, TaskLog, read_log
+from hetersim.fleet.names import coded
 from hetersim.fleet.readers.sources import files_of
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
@@ -39,7 +41,7 @@ def rebuild_fleet(file: DeviceFile, scenario: Scenario, workload: Workload) -> D
 
 def _rebuilt(file: DeviceFile, scenario: Scenario, workload: Workload) -> DeviceTable:
     log = _with_blanks_bounded(read_log(file), file.deadline_s)
-    class_names, class_of = np.unique(log.classes, return_inverse=True)
+    class_names, class_of = coded(log.classes)
     speedups = np.array([device_class(name, scenario, workload).speedup for name in class_names])
     bits = np.where(workload.stages, log.bits[:, None], 32)
     batches = workload.batches(log.samples) / speedups[class_of[log.device], bits[:, COMPUTE]]
@@ -48,9 +50,11 @@ def _rebuilt(file: DeviceFile, scenario: Scenario, workload: Workload) -> Device
         _batch_times(log, batches),
         _rates(log, UPLOAD, workload.payload_bytes[bits[:, UPLOAD]]),
     )
-    down, batch, up = (
-        _by_class(seen, class_of, borrows=stage != COMPUTE) for stage, seen in enumerate(stages)
-    )
+    # The products are small, and their last digits must not depend on the number of threads.
+    with threadpool_limits(1):
+        down, batch, up = (
+            _by_class(seen, class_of, stage != COMPUTE) for stage, seen in enumerate(stages)
+        )
     up = np.where(np.isnan(up), down, up)
     explained = scenario.fleet.availability != "always"
     return DeviceTable(

@@ -8,7 +8,7 @@ from hetersim.arrays import Array, Floats, Ints
 from hetersim.errors import InputError
 from hetersim.files.pickles import read_pickle
 from hetersim.fleet.readers.formats import hinting_at_format
-from hetersim.fleet.readers.records import Records, read_json, read_records
+from hetersim.fleet.readers.records import Records, read_json, read_records, uncollected
 from hetersim.fleet.readers.units import DAY_S, clock_origin, counted, whole_days
 from hetersim.fleet.segments import Segments, in_order, offsets_of
 from hetersim.fleet.traces import TraceSet
@@ -33,7 +33,7 @@ class Intervals:
 
 
 def read_availability(file: AvailabilityFile) -> TraceSet:
-    with hinting_at_format(file, "availability"):
+    with hinting_at_format(file, "availability"), uncollected():
         spells = {"csv": _csv, "flash": _flash, "fedscale": _fedscale}[file.format](file)
     if file.period_s:
         spells = replace(spells, period_s=np.full(len(spells.names), file.period_s))
@@ -55,20 +55,20 @@ def read_availability(file: AvailabilityFile) -> TraceSet:
 
 def _csv(file: AvailabilityFile) -> Intervals:
     from hetersim.fleet.readers.steps import per_trace
-    from hetersim.fleet.readers.tables import read_sheets, united
+    from hetersim.fleet.readers.tables import read_sheets, traces_of
 
     sheets = read_sheets(file, COLUMNS)
-    trace, names = united([sheet.traces() for sheet in sheets])
     start_s, end_s = (
         np.concatenate([sheet.amounts(column) for sheet in sheets]) for column in COLUMNS[1:3]
     )
+    trace, names = traces_of(sheets, start_s)
     if (end_s < start_s).all():
         raise InputError(f"{file.path}: every interval ends before it starts. Swap the columns.")
     origin = clock_origin(start_s.min(), end_s.max(), file.path)
     start_s, end_s = start_s - origin, end_s - origin
     span_s = np.zeros(len(names))
     np.maximum.at(span_s, trace, np.where(end_s >= start_s, end_s, 0))
-    span_s = whole_days(span_s) if span_s.max() > DAY_S else np.where(span_s > 0, span_s, 1.0)
+    span_s = whole_days(span_s) if span_s.max() >= DAY_S else np.where(span_s > 0, span_s, 1.0)
     given = per_trace(sheets, "period_s", slice(None), trace, np.zeros(len(names)))
     early = 0 if file.period_s else int(((given == 0) & (span_s < span_s.max())).sum())
     notes = counted(
@@ -128,7 +128,7 @@ def _state_logs(records: Records) -> Intervals:
     logs = [log for log, keep in zip(logs, usable, strict=True) if keep]
     first_s, last_s = np.array([(log.first_s, log.last_s) for log in logs]).T
     origin = clock_origin(first_s.min(), last_s.max(), records.path)
-    days = last_s.max() - first_s.min() > DAY_S
+    days = last_s.max() - first_s.min() >= DAY_S
     return Intervals(
         names,
         np.repeat(np.arange(len(logs)), [len(log.start_s) for log in logs]),

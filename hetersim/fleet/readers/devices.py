@@ -10,7 +10,7 @@ from hetersim.files.pickles import read_pickle
 from hetersim.fleet.classes import class_shares
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.readers.formats import hinting_at_format
-from hetersim.fleet.readers.records import read_records
+from hetersim.fleet.readers.records import read_records, uncollected
 from hetersim.fleet.readers.tables import Sheet, read_sheets, united
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
@@ -90,6 +90,7 @@ def _unused(sheets: list[Sheet], file: DeviceFile) -> tuple[str, ...]:
     )
 
 
+@uncollected()
 def _fedscale(file: DeviceFile, shares: dict[str, float], batch_size: int) -> DeviceTable:
     """`computation` is the inference time of one sample, in milliseconds."""
     records = read_records(file.path, read_pickle)
@@ -98,10 +99,8 @@ def _fedscale(file: DeviceFile, shares: dict[str, float], batch_size: int) -> De
 
     # The file names no classes, so the bundled ones go by rank, from the slowest devices on.
     # Devices of one speed share the class of the middle one.
-    ranked = np.sort(batch_s)
-    faster = np.searchsorted(ranked, ranked) + np.searchsorted(ranked, ranked, "right")
-    slower_share = np.empty(len(ranked))
-    slower_share[np.argsort(batch_s)] = 1 - faster / (2 * len(ranked))
+    _, speed_of, counts = np.unique(-batch_s, return_inverse=True, return_counts=True)
+    slower_share = ((counts.cumsum() - counts / 2) / len(batch_s))[speed_of]
     codes = np.searchsorted(np.cumsum(list(shares.values()))[:-1], slower_share)
     classes = np.array(list(shares), object)[codes]
     return DeviceTable(records.names, classes, batch_s, down_mbps=mbps, up_mbps=mbps)

@@ -1,14 +1,15 @@
 """Files that map each device's name to a record: FLASH's JSON and FedScale's pickles."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+import gc
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
-import msgspec
 import numpy as np
 
 from hetersim.arrays import Array, Bools, Floats, Ints
@@ -16,7 +17,7 @@ from hetersim.errors import InputError
 from hetersim.files.source import files_in, read_text
 from hetersim.fleet.readers.units import MAX_ROWS
 
-_UNREADABLE = (TypeError, ValueError, KeyError, IndexError, OverflowError)
+_UNREADABLE = (TypeError, AttributeError, ValueError, KeyError, IndexError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Records:
 
     def each(self, field: str, convert: Callable[[Any], Any], wanted: str) -> list[Any]:
         """One field of every record, converted."""
-        return self._read(field, wanted, lambda values: list(map(convert, values)))  # type: ignore[no-any-return]
+        converted: list[Any] = self._read(field, wanted, lambda values: [*map(convert, values)])
+        return converted
 
     def numbers(self, field: str) -> Floats:
         """One finite number of each record."""
@@ -86,6 +88,18 @@ class Records:
             raise
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which would walk millions of records again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def read_records(path: str, load: Callable[[Path], Any]) -> Records:
     """The records of a file, or of all the files in a folder."""
     names: list[str] = []
@@ -108,13 +122,9 @@ def read_json(path: Path) -> Any:
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty. Fetch it again.")
     try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
-        byte = re.search(r"\(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(byte[1]) if byte else None) + 1
-        raise InputError(
-            f"{path}, line {line}: {error}. Correct it, or check the format."
-        ) from None
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON ({error}). Correct it, or check the format.") from None
 
 
 def refuse_twins(names: Sequence[str], path: str) -> None:

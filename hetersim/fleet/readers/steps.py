@@ -7,7 +7,7 @@ import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.errors import InputError
-from hetersim.fleet.readers.tables import Sheet, united
+from hetersim.fleet.readers.tables import Sheet, traces_of
 from hetersim.fleet.readers.units import clock_origin, counted
 from hetersim.fleet.segments import Segments, in_order, offsets_of
 from hetersim.fleet.traces import Traces, TraceSet
@@ -27,8 +27,8 @@ def read_steps(
     sheets: Sequence[Sheet], file: TraceFile, series: Sequence[Series], own_clocks: bool = False
 ) -> TraceSet:
     """A channel for each series. With `own_clocks`, each file's first stamp is time 0."""
-    trace, names = united([sheet.traces() for sheet in sheets])
     time_s = _times(sheets, file, own_clocks)
+    trace, names = traces_of(sheets, time_s)
     order = in_order(trace, time_s)
     trace, time_s = trace[order], time_s[order]
     channels, blanks = [], 0

@@ -13,6 +13,7 @@ from hetersim.files.csv import CsvTable, read_csv
 from hetersim.files.source import files_in
 from hetersim.fleet.readers.sources import trace_name
 from hetersim.fleet.readers.units import MBPS, SECONDS
+from hetersim.fleet.segments import is_in_order
 from hetersim.scenario.schema.fleet import DeviceFile, LinkFile, TraceFile
 
 _LARGEST = 1e12
@@ -112,6 +113,16 @@ def mapped(file: DeviceFile | TraceFile, columns: Sequence[str]) -> list[str]:
             f'{did_you_mean(unknown, columns)} Write columns = {{ours = "yours"}}.'
         )
     return [file.columns.get(column, column) for column in columns]
+
+
+def traces_of(sheets: Sequence[Sheet], time_s: Floats) -> tuple[Ints, Array]:
+    """Each row's trace, and the names: as they come, or by name if the rows are in no order."""
+    trace, names = united([sheet.traces() for sheet in sheets])
+    if is_in_order(trace, time_s) or (time_s[1:] >= time_s[:-1]).all():
+        return trace, names
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
+    order = np.array(sorted(range(len(names)), key=padded.__getitem__))
+    return np.argsort(order)[trace], names[order]
 
 
 def united(labels: Sequence[tuple[Ints, Array]]) -> tuple[Ints, Array]:

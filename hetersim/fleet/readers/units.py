@@ -27,11 +27,11 @@ def clock_origin(first_s: float, last_s: float, path: str) -> float:
     """The time in a file that is time 0 of a run.
 
     Plain seconds are the run's own. Calendar times start at the first of them, or, if they span
-    more than a day, at the midnight before it, which keeps their time of day.
+    a day or more, at the midnight before it, which keeps their time of day.
     """
     origin = 0.0
     if _CALENDAR_S[0] < first_s < _CALENDAR_S[1]:
-        origin = first_s // DAY_S * DAY_S if last_s - first_s > DAY_S else first_s
+        origin = first_s // DAY_S * DAY_S if last_s - first_s >= DAY_S else first_s
     if last_s - origin > 4 * MAX_SECONDS:
         raise InputError(
             f"{path}: its times run from {first_s:.0f} to {last_s:.0f} s, which is over a century. "
@@ -45,6 +45,6 @@ def whole_days(span_s: Floats) -> Floats:
 
 
 def counted(path: str, what: str, counts: Mapping[str, int]) -> tuple[str, ...]:
-    """One note on all that was `what`, as in "left out 2 empty intervals", if anything was."""
+    """One note on all that was `what`, with a count of each thing, unless all are 0."""
     parts = [f"{thing}: {count:,}" for thing, count in counts.items() if count]
     return (f"{path}: {what} ({'; '.join(parts)}).",) if parts else ()

@@ -148,7 +148,11 @@ class Fleet(Section):
     on_offline: Literal["drop", "pause"] = key(
         "drop", "Whether a device that goes offline will `drop` its task or `pause` it."
     )
-    skew: Share = key(0.0, "How strongly device class goes with a client's data, 0 to 1.")
+    skew: Share = key(
+        0.0,
+        "How strongly device class goes with a client's data: 0 deals classes at random, and 1 "
+        "strictly along the direction in which clients' labels differ most.",
+    )
     overhead_s: Seconds = key(0.0, "A fixed delay before each task's download.")
     failure_rate: Share = key(0.0, "The chance that a device drops out of a task.")
 
@@ -156,6 +160,8 @@ class Fleet(Section):
     def _one_population(self) -> Self:
         if self.classes is not None and self.devices is not None:
             raise ValueError("classes and devices are both set. Keep one of them.")
+        if self.skew and self.devices is not None:
+            raise ValueError("skew deals classes, but devices fixes them. Keep one of the two.")
         if self.classes is not None:
             total = sum(self.classes.values())
             if not math.isclose(total, 1, abs_tol=1e-6):
