@@ -1,6 +1,7 @@
 """Clients' accuracies from a CSV file that any other tool has made."""
 
 import os
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def read_accuracies(path: str | os.PathLike[str]) -> Results:
     header = {key: next((n for n in names if n in table), "") for key, names in NAMES.items()}
     header["accuracy"] = header["accuracy"] or table.find("accuracy")
     name = plain_name(file).stem
-    variant = _texts(table, header["variant"], name)
+    variant = _kinds(table, header["variant"], name)
     seed, number = (_whole(table, header[key]) for key in ("seed", "round"))
     accuracy, notes = _shares(table, header["accuracy"], variant)
     tested = _test_rows(table, header["split"])
@@ -73,6 +74,11 @@ def read_accuracies(path: str | os.PathLike[str]) -> Results:
         raise InputError(f"{file}: no test row has a number in {header['accuracy']!r}. Fill it in.")
     if missing := int(tested.sum() - used.sum()):
         notes.append(f"{file.name}: left out {counted(missing, 'row')} with no accuracy.")
+    known = {table.find(column) for column in header.values() if column}
+    if ignored := [repr(column) for column in table.header if column not in known]:
+        notes.append(
+            f"{file.name}: ignored {counted(len(ignored), 'column')}: {', '.join(ignored[:8])}."
+        )
     keys = _combined(np.unique(variant, return_inverse=True)[1], seed)
     columns = {"round": number, "accuracy": accuracy} | _of_clients(
         table, header, keys, number, used
@@ -95,6 +101,20 @@ def _texts(table: CsvTable, column: str, default: str) -> Array:
     table.require((texts != "")[codes], column, "names nothing. Fill it in on every row.")
     named: Array = texts.astype(str)[codes]
     return named
+
+
+def _kinds(table: CsvTable, column: str, default: str) -> Array:
+    """Names of variants or classes. A slip in spelling must not split one in two."""
+    texts = _texts(table, column, default)
+    spellings: dict[str, str] = {}
+    for text in table.labels(column)[1] if column else ():
+        bare = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+        first = spellings.setdefault(bare, text)
+        if first != text:
+            table.require(
+                texts != text, column, f"is nearly {first!r}. Spell them alike, or more apart."
+            )
+    return texts
 
 
 def _whole(table: CsvTable, column: str) -> Ints:
@@ -149,7 +169,7 @@ def _of_clients(
         fix = "Tell the rows apart with a variant, seed, round or split column."
         table.require(first, column, f"appears twice in one evaluation. {fix}")
     if column := header["device_class"]:
-        columns["device_class"] = _texts(table, column, "")
+        columns["device_class"] = _kinds(table, column, "")
     if column := header["samples"]:
         columns["samples"] = table.numbers(column, optional=True)
         table.require(~used | (columns["samples"] >= 0), column, "is no count. Give 0 or more.")

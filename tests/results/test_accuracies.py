@@ -36,10 +36,11 @@ def test_a_percent_heading_is_believed_for_small_values(saved):
 
 
 def test_guesses_and_omissions_are_noted(saved):
-    notes = hetersim.read_accuracies(saved("client,accuracy\na,90\nb,\nc,80\n")).notes
+    notes = hetersim.read_accuracies(saved("model,accuracy\na,90\nb,\nc,80\n")).notes
     assert notes == (
         "mine.csv: accuracies pass 1, so they are read as percentages.",
         "mine.csv: left out 1 row with no accuracy.",
+        "mine.csv: ignored 1 column: 'model'.",
     )
 
 
@@ -71,6 +72,7 @@ def test_variants_seeds_classes_and_samples(saved):
         ("client,accuracy\na,0.5\nb,high\n", "line 3.*'high'"),
         ("client,accuracy\na,0.5\na,0.6\n", "line 3.*twice"),
         ("client,accuracy\na,NA\n", "no test row has a number"),
+        ("method,accuracy\nFedAvg,0.5\nFEDAVG.,0.6\n", "line 3.*nearly 'FedAvg'"),
         ("seed,accuracy\n1.5,0.5\n", "line 2.*whole number"),
         ("split,accuracy\ntrain,0.5\nval,0.4\n", "none is 'test'"),
     ],
