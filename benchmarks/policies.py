@@ -1,4 +1,4 @@
-"""What each built-in policy adds to a logistic round, and `plan` beside a whole run.
+"""How well precision policies choose, what policies add to a round, and `plan` beside a run.
 
     python benchmarks/policies.py
 
@@ -9,8 +9,9 @@ demands, so the target applies to the round with the learner's time put back to 
 import statistics
 import time
 
-from harness import HETERSIM, medians, process, show
+from harness import HETERSIM, medians, process, shared, show
 
+import hetersim
 from hetersim.experiment.pilot import RoundsSink
 from hetersim.experiment.simulation import Simulation
 from hetersim.scenario.load import load_study
@@ -25,6 +26,8 @@ SETTINGS = {
     "quantile deadline": {"round.deadline_quantile": 0.9},
 }
 ROUNDS, REPEATS = 1000, 3
+BY_CLASS = {"policy": "by-class", "bits": {"LE": 8, "M": 16, "HE": 32}}
+SAMPLES = {"reddit": 30, "shakespeare": 50, "femnist": 200, "celeba": 30, "synthetic": 100}
 
 
 def round_times(clients, overrides):
@@ -34,7 +37,7 @@ def round_times(clients, overrides):
         "rounds": ROUNDS,
         "data.clients": clients,
         "data.features": FLEETS[clients],
-        "precision": {"policy": "by-class", "bits": {"LE": 8, "M": 16, "HE": 32}},
+        "precision": BY_CLASS,
         "evaluation": {"every": ROUNDS, "max_clients": 1},
     }
     [case] = load_study("aqfl-synthetic", base | overrides).cases
@@ -71,6 +74,25 @@ def compare(clients):
         show(label, statistics.median(own), "×", at_most=2)
 
 
+def precision_table():
+    """Tasks on time and mean bits, as the rows of a Markdown table."""
+    names = ("deadline", "learned", "client", "oracle")
+    variants = {"by-class": {"precision": BY_CLASS}} | {name: SETTINGS[name] for name in names}
+    links = {"path": shared("data/links/flash/speed_distri.json"), "format": "flash"}
+    print("| Model | Samples | Deadline |", *(f"`{name}` |" for name in variants))
+    print("|---" * (3 + len(variants)) + "|")
+    for model, samples in SAMPLES.items():
+        data = {"kind": "counts", "clients": 1000, "samples": samples}
+        settings = {"variants": variants, "rounds": 300, "seeds": [0], "fleet.links": links}
+        overrides = settings | {"data": data}
+        results = hetersim.run(f"aqfl-{model}", overrides, timing_only=True, quiet=True)
+        tasks = results.tasks.query("variant != 'learned' or round > 200")
+        tasks = tasks.assign(on_time=tasks.outcome.isin(["aggregated", "discarded"]))
+        means = tasks.groupby("variant", observed=True)[["on_time", "bits"]].mean()
+        cells = [f"{means.on_time[name]:.1%}, {means.bits[name]:.1f} |" for name in variants]
+        print(f"| {model} | {samples} | {results.rounds.deadline_s[0]:g} s |", *cells)
+
+
 def plan_beside_run():
     plan_s, run_s = medians(
         lambda: process(HETERSIM, "plan", "aqfl-femnist").seconds,
@@ -84,3 +106,4 @@ if __name__ == "__main__":
     plan_beside_run()
     for size in FLEETS:
         compare(size)
+    precision_table()

@@ -9,7 +9,8 @@ import typer
 from hetersim.cli.options import ScenarioArgument, SetOption, TimingOnlyOption
 
 if TYPE_CHECKING:
-    from hetersim.experiment.check import Forecast, Prediction
+    from hetersim.experiment.check import Forecast
+    from hetersim.experiment.prediction import Prediction
 
 _SHOWN_CLASSES = 8
 

@@ -2,17 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 from hetersim.errors import InputError, did_you_mean
 from hetersim.experiment.batch import prepare_study
-from hetersim.experiment.inputs import prepare
 from hetersim.experiment.pilot import changed, rounds_for
 from hetersim.experiment.search import Goal, Option, Search, rounded
-from hetersim.fleet.classes import DeviceClass
 from hetersim.scenario.layers import applied, layer_of
 from hetersim.scenario.load import Source, load_study
 from hetersim.scenario.schema import Scenario
@@ -21,7 +19,6 @@ from hetersim.scenario.values import Table
 
 _SEARCH_TASKS, _CONFIRM_TASKS = 6_000, 30_000
 _FRESH_SEEDS = 3
-_OVER_SELECTIONS = (1.0, 1.03, 1.1, 1.3, 1.6, 2.0)
 _STRETCHES = (1.0, 1.03, 1.1, 1.25, 1.6)
 """How the deadline is lengthened, each time that fresh seeds miss the goal."""
 _NEAR = 0.05
@@ -82,8 +79,7 @@ def plan(
     settings = _starting_point(study, variant)
     base, notes = _timing_scenario(study, settings, int(min_bits))
     search = Search(base, goal, rounds_for(base, _SEARCH_TASKS), study.seeds[:1])
-    classes = prepare(base, timing_only=True).depot.population.classes
-    options = tuple(_options(search, list(_precisions(classes, int(min_bits), goal))))
+    options = tuple(search.options(int(min_bits)))
 
     fresh = (seed for seed in itertools.count() if seed not in study.seeds)
     rounds = max(min(base.rounds, rounds_for(base, _CONFIRM_TASKS)), search.rounds)
@@ -161,51 +157,6 @@ def _timing_scenario(
     if scenario.training.partial_work:
         notes += ("training.partial_work is on, so a shorter deadline also trains fewer batches.",)
     return scenario, (*study.notes, *notes)
-
-
-def _precisions(classes: Sequence[DeviceClass], min_bits: int, goal: Goal) -> Iterator[Table]:
-    """From wide to narrow: one width for all, a ladder by class, and the `deadline` policy."""
-    menus = {each.name: [bits for bits in each.widths if bits >= min_bits] for each in classes}
-    levels = sorted({bits for menu in menus.values() for bits in menu})
-    ladder = [
-        levels[round(step * (len(levels) - 1) / max(len(menus) - 1, 1))]
-        for step in range(len(menus))
-    ]
-    wishes = [
-        *([level] * len(menus) for level in reversed(levels[1:])),
-        ladder,
-        levels[:1] * len(menus),
-    ]
-    tables = [
-        tuple(
-            next((bits for bits in menu if bits >= wish), menu[-1])
-            for menu, wish in zip(menus.values(), each, strict=True)
-        )
-        for each in wishes
-    ]
-    for table in dict.fromkeys(tables):
-        if len(set(table)) == 1:
-            yield {"policy": "fixed", "bits": table[0]}
-        else:
-            yield {"policy": "by-class", "bits": dict(zip(menus, table, strict=True))}
-    if any(len(menu) > 1 for menu in menus.values()):
-        confidence = min(round(1 - (1 - max(goal.aggregated, 0.9)) / 2, 4), 0.995)
-        yield {"policy": "deadline", "min_bits": min_bits, "confidence": confidence}
-
-
-def _options(search: Search, precisions: list[Table]) -> Iterator[Option]:
-    """Over-selection discards updates, so only as much is tried as the goal leaves room for."""
-    goal, rules = search.goal, prepare(search.scenario, timing_only=True).rules
-    clients = prepare(search.scenario, timing_only=True).data.clients
-    overs = [over for over in _OVER_SELECTIONS if over * goal.aggregated <= 1]
-    longest_s = guess_s = search.ample_deadline(precisions[0])
-    for precision in precisions:
-        for over in overs if rules.select < clients else overs[:1]:
-            option = search.shortest(precision, over, guess_s, longest_s)
-            guess_s = option.deadline_s
-            yield option
-        if precision["policy"] == "deadline" and guess_s < goal.max_deadline_s < math.inf:
-            yield search.measure(precision, 1.0, goal.max_deadline_s)  # spends the time on bits
 
 
 def _ranked(options: Sequence[Option], prefer: str) -> list[Option]:

@@ -1,13 +1,17 @@
-"""The shortest deadline at which a setting meets a goal, found in timing-only runs."""
+"""Settings worth trying, and the shortest deadline at which each meets a goal."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hetersim.experiment.inputs import prepare
 from hetersim.experiment.pilot import RoundsSink, by_class, changed, pilot
+from hetersim.fleet.classes import DeviceClass
 from hetersim.scenario.schema import Scenario
+from hetersim.scenario.values import Table
 
+_OVER_SELECTIONS = (1.0, 1.03, 1.1, 1.3, 1.6, 2.0)
 _TOLERANCE = 1.02
 _MARGIN = 0.1
 """The search leaves this share of the allowed misses unused, so that other seeds meet the goal."""
@@ -70,6 +74,20 @@ class Search:
     rounds: int
     seeds: Sequence[int]
 
+    def options(self, min_bits: int) -> Iterator[Option]:
+        """Over-selection wastes updates, so only as much is tried as the goal leaves room for."""
+        goal, inputs = self.goal, prepare(self.scenario, timing_only=True)
+        precisions = list(_precisions(inputs.depot.population.classes, min_bits, goal))
+        overs = [over for over in _OVER_SELECTIONS if over * goal.aggregated <= 1]
+        longest_s = guess_s = self.ample_deadline(precisions[0])
+        for precision in precisions:
+            for over in overs if inputs.rules.select < inputs.data.clients else overs[:1]:
+                option = self.shortest(precision, over, guess_s, longest_s)
+                guess_s = option.deadline_s
+                yield option
+            if precision["policy"] == "deadline" and guess_s < goal.max_deadline_s < math.inf:
+                yield self.measure(precision, 1.0, goal.max_deadline_s)  # spends the time on bits
+
     def measure(
         self,
         precision: Mapping[str, Any],
@@ -81,9 +99,7 @@ class Search:
         scenario = changed(self.scenario, round=timing, precision=precision)
         metrics = pilot(scenario, self.rounds, self.seeds, sink)
         option = Option(dict(precision), over_selection, deadline_s, False, metrics)
-        return Option(
-            dict(precision), over_selection, deadline_s, option.reaches(self.goal), metrics
-        )
+        return replace(option, meets_goal=option.reaches(self.goal))
 
     def ample_deadline(self, precision: Mapping[str, Any]) -> float:
         """A deadline beyond which waiting gains nothing: twice the longest round with none."""
@@ -116,6 +132,29 @@ class Search:
                 deadline_s = rounded(between_s or met.deadline_s / stride)
             stride = min(stride * stride, 16)
         return met
+
+
+def _precisions(classes: Sequence[DeviceClass], min_bits: int, goal: Goal) -> Iterator[Table]:
+    """From wide to narrow: one width for all, a ladder by class, and the `deadline` policy."""
+    menus = {each.name: [bits for bits in each.widths if bits >= min_bits] for each in classes}
+    levels = sorted({bits for menu in menus.values() for bits in menu})
+    rise = (len(levels) - 1) / max(len(menus) - 1, 1)
+    ladder = [levels[round(step * rise)] for step in range(len(menus))]
+    wishes = [[level] * len(menus) for level in reversed(levels)]
+    wishes.insert(-1, ladder)
+    for widths in dict.fromkeys(tuple(map(_nearest, menus.values(), each)) for each in wishes):
+        if len(set(widths)) == 1:
+            yield {"policy": "fixed", "bits": widths[0]}
+        else:
+            yield {"policy": "by-class", "bits": dict(zip(menus, widths, strict=True))}
+    if any(len(menu) > 1 for menu in menus.values()):
+        # Half of the misses that the goal allows are left for tasks that no width can save.
+        confidence = min(max(round((1 + goal.aggregated) / 2, 4), 0.95), 0.995)
+        yield {"policy": "deadline", "min_bits": min_bits, "confidence": confidence}
+
+
+def _nearest(menu: list[int], wish: int) -> int:
+    return next((bits for bits in menu if bits >= wish), menu[-1])
 
 
 def rounded(seconds: float) -> float:

@@ -62,6 +62,13 @@ class Simulation:
                 scenario, seed, fleet, self.learning.trainer, self._recorder, self._own_bits
             )
 
+    @property
+    def share(self) -> float:
+        """How far the run has got towards the nearest of its known ends."""
+        commits = self._server.commits / (self._scenario.stop.commits or math.inf)
+        timed = self._server.now_us / self._stop_us
+        return min(max(self.round / self._scenario.rounds, commits, timed), 1.0)
+
     def advance(self, wall_s: float = math.inf) -> None:
         """Run to the end, or to the end of the first round that outlasts `wall_s` real seconds."""
         env = self._server.env

@@ -65,7 +65,7 @@ class Candidates:
         ends = self._view.cumulative_sizes
         luck = Luck(self._view.selection_key).of(self._view.turn)
         found: dict[int, None] = {}
-        first, tries = 0, 2 * count + 8
+        first, tries = 0, count + 8
         while len(found) < count and first < len(ends) and ends[-1]:
             picks = luck.of(0).uniform(np.arange(first, first + tries)) * ends[-1]
             owners = ends.searchsorted(picks.astype(np.int64), "right")

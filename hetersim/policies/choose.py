@@ -91,9 +91,7 @@ def _precision_of(scenario: Scenario, class_names: tuple[str, ...], tariff: Tari
         case "deadline":
             return Deadline(settings.confidence)
         case "learned":
-            classes = np.arange(len(class_names))
-            work = tariff.work(classes, tariff.menu, batches=np.ones_like(classes))
-            return Learned(settings.confidence, tariff.menu, work, scenario.fleet.overhead_s)
+            return Learned(settings.confidence, tariff, scenario.fleet.overhead_s)
         case "client":
             return Client(settings.confidence)
         case "oracle":

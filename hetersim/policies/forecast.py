@@ -6,7 +6,7 @@ import numpy as np
 
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.fleet.channel import Channel, holding, integral, place
-from hetersim.fleet.costs import draw_luck, set_width
+from hetersim.fleet.costs import FLOOR, draw_luck, set_width
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD, Hardware
 from hetersim.fleet.stages import ARRIVES, begin
 from hetersim.jit import leaf_kernel, simd_kernel
@@ -14,7 +14,6 @@ from hetersim.jit import leaf_kernel, simd_kernel
 _WINDOWS = 4
 _SLOWEST = 1e-20
 """The rate of a dead link, so that times stay finite."""
-_FLOOR = 0.05
 
 
 @leaf_kernel
@@ -64,7 +63,7 @@ def on_time_chances(
     Imagined task k has the rate × (1 + cv × normals[stage, k]) × errors[stage, k], within the
     stage's limit; for compute, the time has that spread. Those below the floor do not occur.
     """
-    count, one, floor = normals.shape[1], np.float32(1), np.float32(_FLOOR)
+    count, one, floor = normals.shape[1], np.float32(1), np.float32(FLOOR)
     chances = np.empty(work.shape[:2])
     unit_s, occurs = np.empty((UPLOAD + 1, count), np.float32), np.empty(count, np.float32)
     for device in range(len(work)):

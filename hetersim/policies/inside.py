@@ -45,7 +45,7 @@ class InsideView(ServerView):
             self.round,
             devices.ids,
             bits,
-            self.work(devices.classes, bits, devices.batches),
+            self._work(devices, bits),
             self.now_us,
             min(self.now_us + self.allowed_us, NEVER),
             on_time,

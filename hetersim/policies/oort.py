@@ -77,7 +77,7 @@ class Oort:
         rows: Ints = 1 + (np.arange(min(len(self.met), polled)) * stride + offset * stride).astype(
             int
         )
-        rows = rows[candidates.include(self.met["id"][rows])]
+        rows = rows[candidates.include(self.met.ids[rows])]
         if len(rows) == 0:
             return rows
         scores = self.scores(rows, number)
@@ -85,7 +85,7 @@ class Oort:
             scores >= _quantile(scores, max(1 - (count + 1) / len(rows), 0))
         )
         ranked = contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
-        best: Ints = self.met["id"][rows[ranked]]
+        best: Ints = self.met.ids[rows[ranked]]
         return best
 
     def _unmet(self, candidates: Candidates, wanted: int, polled: int) -> Ints:

@@ -23,7 +23,8 @@ class Tariff:
             widths[:, :, DOWNLOAD] = self.menu[:, -1:]
         self.stage_bits: Ints = np.where(fleet.hardware.narrows, widths, FLOAT_BITS)
         """By class, width and stage."""
-        self._work = self._work_table()
+        widest = scenario.precision.bits if scenario.precision.is_static else int(self.menu.max())
+        self._work = self._work_table(max(widest.values()) if isinstance(widest, dict) else widest)
 
     def work(self, classes: Array, bits: Ints, batches: Ints) -> Floats:
         """By device, width and stage: bits down, float batches and bits up. `bits` has 2 axes."""
@@ -35,18 +36,18 @@ class Tariff:
         """Add to quoted tasks whatever they must move beyond a model of their width each way."""
         if self._sends_widest or self._secure:
             classes = self._class_of[tasks["device"][slots]]
-            moved = self._moved(self.stage_bits[classes, bits], len(slots))
+            moved = self._moved(self.stage_bits[classes, bits], len(slots), bits.max())
             tasks["work"][slots, DOWNLOAD], tasks["work"][slots, UPLOAD] = moved
 
-    def _work_table(self) -> Floats:
-        """Before a cohort is known, its widest upload is taken to be the widest there could be."""
+    def _work_table(self, widest: int) -> Floats:
+        """Before a cohort is known, its widest width is taken to be the policy's widest."""
         work = np.empty(self.stage_bits.shape)
-        work[..., DOWNLOAD], work[..., UPLOAD] = self._moved(self.stage_bits, self._cohort)
+        work[..., DOWNLOAD], work[..., UPLOAD] = self._moved(self.stage_bits, self._cohort, widest)
         compute_bits = self.stage_bits[..., COMPUTE]
         work[..., COMPUTE] = 1 / np.take_along_axis(self._hardware.speedups, compute_bits, 1)
         return work
 
-    def _moved(self, stage_bits: Ints, cohort: int) -> tuple[Ints, Ints]:
+    def _moved(self, stage_bits: Ints, cohort: int, widest: int) -> tuple[Ints, Ints]:
         """The bits that go down and up.
 
         In secure aggregation (Bonawitz et al., 2017) all n uploads are summed in one ring, which
@@ -56,7 +57,7 @@ class Tariff:
         payload = self._hardware.payload_bytes
         down, up = payload[stage_bits[..., DOWNLOAD]], payload[stage_bits[..., UPLOAD]]
         if self._secure:
-            ring = min(stage_bits[..., UPLOAD].max() + (cohort - 1).bit_length(), FLOAT_BITS)
+            ring = min(self.stage_bits[0, widest, UPLOAD] + (cohort - 1).bit_length(), FLOAT_BITS)
             down = down + 4 * (cohort - 1) * _SECRET_BYTES
             up = np.full_like(up, payload[ring] + 3 * cohort * _SECRET_BYTES)
         return 8 * down, 8 * up

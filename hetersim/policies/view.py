@@ -53,7 +53,7 @@ class ServerView:
         self, fleet: Fleet, scenario: Scenario, seed: int, tariff: Tariff, cohort: int
     ) -> None:
         self.class_names = fleet.class_names
-        self.overhead_s = scenario.fleet.overhead_s
+        self._overhead_s = scenario.fleet.overhead_s
         self.round = self.turn = self.now_us = self.selection_key = 0
         self.allowed_us = NEVER
         self.least_bits: Ints = tariff.menu[:, 0]
@@ -91,22 +91,21 @@ class ServerView:
         """A row for each device: the widths that it supports from `min_bits` up, ascending."""
         return self._tariff.menu[devices.classes]
 
-    def work(self, classes: Array, bits: Ints, batches: Ints) -> Floats:
-        """By device, column of `bits` and stage: bits down, float batches and bits up."""
-        return self._tariff.work(classes, bits, batches)
-
     def estimated_s(self, devices: Devices, bits: int | Ints | None = None) -> Floats:
         """Each task's time, going by the device's profile. Default: at the narrowest width."""
         bits = self.least_bits[devices.classes] if bits is None else bits
         columns, shape = _as_columns(bits, len(devices))
         rates = np.minimum(self._profiles(devices)[0], self._fair_rates)
-        stage_s = self.work(devices.classes, columns, devices.batches) / rates[:, None]
-        times: Floats = self.overhead_s + stage_s.sum(axis=2).reshape(shape)
+        stage_s = self._work(devices, columns) / rates[:, None]
+        times: Floats = self._overhead_s + stage_s.sum(axis=2).reshape(shape)
         return times
 
     def on_time_chance(self, devices: Devices, bits: int | Ints) -> Floats:
         """The chance that each task beats the deadline, going by the device's profile."""
         return self._chances(devices, bits, *self._profiles(devices), self._noise)
+
+    def _work(self, devices: Devices, bits: Ints) -> Floats:
+        return self._tariff.work(devices.classes, bits, devices.batches)
 
     def _profiles(self, devices: Devices) -> tuple[Floats, Floats]:
         """What devices report at check-in: each stage's recent rate, noisily, and its spread."""
@@ -124,8 +123,8 @@ class ServerView:
         self, devices: Devices, bits: int | Ints, rates: Floats, cvs: Floats, noise: float
     ) -> Floats:
         columns, shape = _as_columns(bits, len(devices))
-        work = self.work(devices.classes, columns, devices.batches)
-        allowed_s = self.deadline_s - self.overhead_s
+        work = self._work(devices, columns)
+        allowed_s = self.deadline_s - self._overhead_s
         chances = on_time_chances(work, rates, cvs, self._fair_rates, *_imagined(noise), allowed_s)
         return chances.reshape(shape)
 

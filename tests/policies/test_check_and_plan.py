@@ -4,12 +4,13 @@ import math
 import tomllib
 
 import pytest
-from policy_support import steady_fleet
+from policy_support import on_time, steady_fleet
 from typer.testing import CliRunner
 
 import hetersim
 from hetersim import InputError
 from hetersim.cli import app
+from hetersim.experiment import prediction
 
 from support import run
 
@@ -37,22 +38,37 @@ def test_check_predicts_a_hand_worked_fleet(tmp_path):
     assert (lenient.commit_rate, lenient.rounds, lenient.time_s) == (1, 5, 150)
 
 
-def test_check_agrees_with_other_seeds_and_counts_training(tmp_path):
+@pytest.mark.parametrize("selector", ["random", "fedcs"])
+def test_check_agrees_with_other_seeds(selector):
     document = {
         "rounds": 200,
         "data": {"kind": "synthetic", "clients": 2000},
         "model": {"kind": "logistic"},
-        "round": {"select": 50, "deadline_s": 23, "selector": "oort"},
+        "round": {"select": 50, "deadline_s": 23, "selector": selector},
     }
     forecast = hetersim.check(document)
     [predicted] = forecast.predictions
-    actual = run(True, **document | {"seeds": [7], "round.selector": "random"}).summary
+    actual = run(True, **document | {"seeds": [7]}).summary
     actual = actual.set_index("metric")["mean"]
     assert predicted.success_by_class["LE"] == pytest.approx(actual["success_rate/LE"], abs=0.03)
     assert predicted.commit_rate == pytest.approx(actual["commit_rate"], abs=0.08)
-    assert any("random selection" in note for note in forecast.notes)
     assert 0 < forecast.run_s < math.inf
     assert forecast.disk_bytes > 0
+
+
+@pytest.mark.parametrize("affordable", [True, False])
+def test_check_trains_for_a_selector_that_reads_losses_if_it_can(monkeypatch, affordable):
+    monkeypatch.setattr(prediction, "_AFFORDABLE_S", math.inf if affordable else 0)
+    document = {
+        "rounds": 20,
+        "data": {"kind": "synthetic", "clients": 200},
+        "model.kind": "logistic",
+    }
+    document["round"] = {"select": 10, "deadline_s": 23, "selector": "power-of-choice"}
+    forecast = hetersim.check(document)
+    actual = run(**document | ({} if affordable else {"round.selector": "random"})).tasks
+    assert forecast.predictions[0].success_rate == pytest.approx(on_time(actual))
+    assert any("random selection" in note for note in forecast.notes) != affordable
 
 
 def test_check_command(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from policy_support import reports_of, simulate, timed
 
+from hetersim.policies.ledger import Ledger
 from hetersim.policies.oort import Oort
 from hetersim.policies.selectors import PowerOfChoice
 from hetersim.scenario.schema.rounds import SELECTORS
@@ -131,3 +132,17 @@ def test_oort_returns_to_the_best_of_those_it_has_met(tmp_path):
     oort.observe(reports_of(1, np.arange(6), 1.0, loss=[1, 6, 2, 5, 3, 4]))
     tasks = timed(tmp_path, [1] * 6, round={"selector": oort.select, "select": 3}).tasks
     assert tasks.device.tolist() == ["1", "3", "5"]
+
+
+def test_the_ledger_agrees_with_a_dict_as_it_grows():
+    ledger, expected, generator = Ledger(value=-1.0), {}, np.random.default_rng(0)
+    for size in generator.integers(0, 40, 100):
+        ids = generator.integers(0, 1000, size) * 2**20
+        rows = ledger.enter(ids)
+        ledger["value"][rows] = size
+        expected |= dict.fromkeys(ids.tolist(), size)
+    everyone = np.arange(1000) * 2**20
+    assert len(ledger) == len(expected)
+    assert ledger["value"][ledger.find(everyone)].tolist() == [
+        expected.get(k, -1) for k in everyone
+    ]
