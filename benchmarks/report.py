@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from harness import HETERSIM, process, show
 
-# Runs keep the bundled scenario's rounds and evaluations, which are what a report reads, but
-# have few clients and small cohorts, so that a thousand of them take under two minutes.
+# Small runs, so that a thousand of them take under a minute.
 SMALL = ("data.clients=60", "data.features=4", "round.select=10", "training.max_samples=100")
 ROUNDS = ("rounds=100", "evaluation.every=2")
 

@@ -26,6 +26,8 @@ from hetersim.version import VERSION
 
 LISTING = ".report-files"
 """Names the files of the last report, so that a later one can clear them and no others."""
+MAX_ILLUSTRATED = 8
+"""With more experiments than this, each gets its tables but no figures of its own."""
 _TABLE_ROWS = 2000
 _SWEEP_LINES = 4
 
@@ -87,7 +89,7 @@ def _page(experiments: Sequence[Results], target: float | None, files: dict[str,
     chapters = []
     for number, view in enumerate(views, 1):
         place = f"figures/{number}-{slug(view.results.name)}" if several else "figures"
-        plans = _plans(view, target)
+        plans = _plans(view, target) if len(views) <= MAX_ILLUSTRATED else {}
         sections = {title: list(_plates(plan, place, files)) for title, plan in plans.items()}
         chapters.append((view, {title: plates for title, plates in sections.items() if plates}))
     across: Plan = {"normalised": partial(figures.normalised, views)} if several else {}
@@ -106,6 +108,7 @@ def _page(experiments: Sequence[Results], target: float | None, files: dict[str,
         changes=changes,
         common=common,
         slug=slug,
+        most=MAX_ILLUSTRATED,
         version=VERSION,
     )
 

@@ -12,7 +12,7 @@ from hetersim.errors import InputError, did_you_mean
 from hetersim.report.marks import INTERVALS, band, bars, mean_and_margin
 from hetersim.report.sheet import Key, Sheet
 from hetersim.report.style import GREY, MUTED, Look
-from hetersim.report.view import OTHER, Series, View, figure, require
+from hetersim.report.view import OTHER, Series, View, figure, require, spread
 from hetersim.results.groups import Group
 from hetersim.results.intervals import estimate
 from hetersim.results.metrics import METRICS
@@ -21,6 +21,7 @@ from hetersim.results.target import COSTS, first_reaching, holds
 
 THEORY = Look(MUTED, width=0.6)
 _POINTS = 400
+_OTHERS = 60
 _STRETCHES = 40
 """One round's share of tasks on time is noisy, so rounds are pooled into this many stretches."""
 _ROUND_COLUMNS = ("round", "end_s", "outcome", "selected", "late", "offline", "surplus")
@@ -39,7 +40,7 @@ def curves(view: View, x: str = "round", metrics: Sequence[str] | None = None) -
         raise InputError(f"Curves cannot be drawn against {x!r}. {did_you_mean(x, COSTS)}")
     for metric in set(metrics or ()) - set(METRICS):
         raise InputError(f"There is no curve of {metric!r}. {did_you_mean(metric, METRICS)}")
-    shown = [Series("", group, OTHER) for group in view.others] + view.series
+    shown = [Series("", group, OTHER) for group in spread(view.others, _OTHERS)] + view.series
     found = {
         metric: [(each, curve) for each in shown if (curve := _curve(view, each.group, x, metric))]
         for metric in metrics or _default_metrics(view, x)

@@ -22,8 +22,7 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from hetersim.report.style import FONT_SIZE, Look, styled
-from hetersim.report.terminal import shortened
-from hetersim.results.export import printable
+from hetersim.results.export import printable, shortened
 
 DPI = 170
 # Lengths are in inches.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from hetersim.results.export import printable
+from hetersim.results.export import printable, shortened
 from hetersim.results.metrics import METRICS, MINUS
 from hetersim.results.overview import Table, counted
 from hetersim.results.results import Results
@@ -91,11 +91,3 @@ def _name_columns(labels: Sequence[str], names: Sequence[Sequence[str]]) -> list
         [set_cell_size(shortened(cell, width), width) for cell in [*heading, "-" * width, *column]]
         for heading, column, width in zip(headings, names, widths, strict=True)
     ]
-
-
-def shortened(name: str, width: int) -> str:
-    """Cut in the middle, since long names tend to differ at their ends."""
-    if len(name) <= width:
-        return name
-    head = (width - 1) // 2
-    return name[:head] + "…" + name[len(name) - (width - 1 - head) :]

@@ -51,6 +51,14 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def shortened(name: str, width: int) -> str:
+    """Cut in the middle, since long names tend to differ at their ends."""
+    if len(name) <= width:
+        return name
+    head = (width - 1) // 2
+    return name[:head] + "…" + name[len(name) - (width - 1 - head) :]
+
+
 def summary_markdown(*experiments: Results) -> str:
     blocks = []
     for results in experiments:

@@ -126,3 +126,9 @@ def test_bad_requests_exit_2_and_write_nothing(saved, tmp_path):
         done = report(*arguments)
         assert (done.exit_code, message in done.stderr) == (2, True), done.output
     assert list(tmp_path.iterdir()) == [own]
+
+
+def test_many_experiments_share_one_figure(tmp_path):
+    page = Page(write_report([experiment(seeds=1, rounds=3)] * 9, tmp_path))
+    assert drawn(tmp_path) == {"normalised"}
+    assert "trial (9)" in page.text and "tables only" in page.text
