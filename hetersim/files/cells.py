@@ -27,6 +27,8 @@ _STAMP = (
     r"^(?P<a>\d{1,4})(?P<mark>[-/.])(?P<b>\d{1,2})[-/.](?P<c>\d{1,4})" rf"(?:[T_, ]+{_CLOCK})?$"
 )
 _DURATION = r"^(?P<hour>\d+):(?P<minute>[0-5]\d):(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?$"
+_OTHER_TIME = r"\d:\d\d|[A-Za-z]{3}.*\d{4}$"
+"""A duration, or a date in a form that is then refused as a time and not as a number."""
 
 
 class CellError(ValueError):
@@ -105,7 +107,7 @@ def parse_numbers(cells: Cells, separator: str, file_marks: Callable[[], set[str
 
 def is_time(cells: Cells) -> bool:
     """Whether the first cell is a date or a time on the clock, and not a number."""
-    return bool(matches(cells[:1], _STAMP).any() or matches(cells[:1], _DURATION).any())
+    return bool(matches(cells[:1], _STAMP).any() or matches(cells[:1], _OTHER_TIME).any())
 
 
 def is_date(cells: Cells) -> bool:

@@ -10,7 +10,7 @@ from itertools import islice
 
 _SEPARATORS = "\t;|,"
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
-_NUMBERS = re.compile(r'"?[+-]?\.?\d[\d\t.,:/_eETZ"+-]*')
+_NUMBER = re.compile(r'"?[+-]?\.?\d[\d.,:/_eETZ"+-]*')
 _TITLES = 30
 _LINES_SEEN = 100
 _CHARACTERS_SEEN = 1 << 22
@@ -70,9 +70,11 @@ def with_tabs(text: str) -> str:
 
 
 def bare_layout(text: str, columns: Sequence[str]) -> Layout | None:
-    """Rows start at the first line that holds only numbers. A few lines above it are titles."""
+    """Rows start at the first line that looks like one, even if damaged. Titles may come first."""
     for number, line in enumerate(islice(_LINE.finditer(text), _TITLES)):
-        if _NUMBERS.fullmatch(line[1]):
+        numbers = [_NUMBER.fullmatch(word) is not None for word in line[1].split("\t")]
+        short = len(numbers) <= len(columns) + 1 and not line[1].startswith("#\t")
+        if all(numbers) or line[1][:1].isdigit() or (short and any(numbers)):
             separator = "\t" if "\t" in line[1] or len(columns) == 1 else ","
             return Layout(separator, list(columns), number, line.start())
     return None

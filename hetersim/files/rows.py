@@ -52,7 +52,7 @@ def split_columns(path: Path, layout: Layout, body: bytes) -> list[Cells]:
 
 def _is_aside(line: str) -> bool:
     """Whether a line of the wrong length is blank or a comment, and not a damaged row."""
-    return is_blank(line) or line.startswith("# ")
+    return is_blank(line) or line.startswith(("# ", "#\t"))
 
 
 def _refuse_ragged(path: Path, layout: Layout, body: bytes) -> None:

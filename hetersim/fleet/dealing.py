@@ -78,7 +78,7 @@ def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | No
 
 
 def _shuffled(traces: TraceSet, notes: tuple[str, ...] = ()) -> Deck:
-    """The deal starts from the order of the names, so the order of a file's rows changes nothing."""
+    """The deal starts from the sorted names, so the order of a file's rows changes nothing."""
     order = np.argsort(traces.names)
     channels = tuple(Traces(spans.take(order), steps) for spans, steps in traces.channels)
     return Deck(channels, notes=traces.notes + notes)

@@ -129,6 +129,7 @@ TIMER = '{"7": {"isSuccess": true, "trace_start": 0, "trace_end": 9, "ready_time
     [
         (HEADER + "a,-1,5\n", "csv", "line 2, column 'start_s': '-1' is negative"),
         (HEADER + "a,0,\n", "csv", "line 2, column 'end_s': an empty cell"),
+        ("phone,start_s,end_s\na,0,5\n", "csv", "no column 'trace'"),
         (HEADER + "a,5,1\n", "csv", "every interval ends before it starts"),
         (HEADER + "a,0,5\n", "fedscale", 'Set format = "csv"'),
         (TIMER % "[[1, 2, 3]]", "flash", "record '7': 'ready_time' must be a list of"),

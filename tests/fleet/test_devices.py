@@ -32,6 +32,11 @@ def test_a_task_on_our_csv(tmp_path):
     assert (task.download_s, task.compute_s, task.upload_s) == (2, 2.5, 4)
 
 
+def test_a_class_is_known_in_any_case(tmp_path):
+    task = one_task(devices={"path": save(tmp_path / "d.csv", HEADER + "a,le,1,1,1\n")})
+    assert task.device_class == "LE"
+
+
 def test_a_task_on_fedscale(tmp_path):
     # 10 samples at 3 × 40 ms each, and 12,000,000 bits at 2,000 × 1,024 bits a second.
     records = {1: {"computation": np.float64(40), "communication": np.float64(2000)}}

@@ -14,7 +14,7 @@ from hetersim.files.layout import fold
 from hetersim.files.source import plain_name
 from hetersim.fleet.logs.saved import chosen_seed, chosen_variant, several_cells
 from hetersim.fleet.readers.sources import files_of
-from hetersim.fleet.readers.tables import Sheet, mapped, united
+from hetersim.fleet.readers.tables import Sheet, classes_of, mapped, united
 from hetersim.scenario.schema.fleet import DeviceFile
 
 ON_TIME, LATE, OFFLINE, SURPLUS = range(4)
@@ -46,7 +46,7 @@ class TaskLog:
     outcome: Ints
 
 
-def read_log(file: DeviceFile) -> TaskLog:
+def read_log(file: DeviceFile, known_classes: list[str]) -> TaskLog:
     expected = mapped(file, COLUMNS)
     sheets = [Sheet(_read(path, expected), file) for path in files_of(file)]
     rows = _one_run(sheets, file)
@@ -62,7 +62,7 @@ def read_log(file: DeviceFile) -> TaskLog:
     place = np.zeros(len(names), np.int64)
     place[logged] = np.arange(len(logged))
     device = place[codes[rows]]
-    class_codes, class_names = united([sheet.labels("device_class") for sheet in sheets])
+    class_codes, class_names = classes_of(sheets, known_classes)
     class_of = np.zeros(len(logged), np.int64)
     class_of[device] = class_codes[rows]
     for twice in device[class_of[device] != class_codes[rows]][:1]:

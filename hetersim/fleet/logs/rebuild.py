@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.files.memo import remembered
-from hetersim.fleet.classes import device_class
+from hetersim.fleet.classes import device_class, known_classes
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD
 from hetersim.fleet.logs.censored import Observations, fit_devices
@@ -40,7 +40,7 @@ def rebuild_fleet(file: DeviceFile, scenario: Scenario, workload: Workload) -> D
 
 
 def _rebuilt(file: DeviceFile, scenario: Scenario, workload: Workload) -> DeviceTable:
-    log = _with_blanks_bounded(read_log(file), file.deadline_s)
+    log = _with_blanks_bounded(read_log(file, known_classes(scenario)), file.deadline_s)
     class_names, class_of = coded(log.classes)
     speedups = np.array([device_class(name, scenario, workload).speedup for name in class_names])
     bits = np.where(workload.stages, log.bits[:, None], 32)

@@ -61,6 +61,9 @@ def _csv(file: AvailabilityFile) -> Intervals:
     start_s, end_s = (
         np.concatenate([sheet.amounts(column) for sheet in sheets]) for column in COLUMNS[1:3]
     )
+    for sheet in sheets:
+        if not sheet.names_traces and len(sheet.table.header) > 2 + ("period_s" in sheet):
+            sheet.theirs("trace")  # Another column may well name the devices.
     trace, names = traces_of(sheets, start_s)
     if (end_s < start_s).all():
         raise InputError(f"{file.path}: every interval ends before it starts. Swap the columns.")

@@ -7,11 +7,11 @@ import numpy as np
 from hetersim.arrays import Floats
 from hetersim.errors import InputError
 from hetersim.files.pickles import read_pickle
-from hetersim.fleet.classes import class_shares
+from hetersim.fleet.classes import class_shares, known_classes
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.readers.formats import hinting_at_format
 from hetersim.fleet.readers.records import read_records, uncollected
-from hetersim.fleet.readers.tables import Sheet, read_sheets, united
+from hetersim.fleet.readers.tables import Sheet, classes_of, read_sheets, united
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.fleet import DeviceFile
@@ -35,7 +35,7 @@ def read_devices(scenario: Scenario, workload: Workload) -> DeviceTable:
     assert file is not None
     with hinting_at_format(file, "devices"):
         if file.format == "csv":
-            return _csv(file)
+            return _csv(file, known_classes(scenario))
         if file.format == "fedscale":
             return _fedscale(file, class_shares(scenario), workload.batch_size)
         from hetersim.fleet.logs.rebuild import rebuild_fleet
@@ -43,7 +43,7 @@ def read_devices(scenario: Scenario, workload: Workload) -> DeviceTable:
         return rebuild_fleet(file, scenario, workload)
 
 
-def _csv(file: DeviceFile) -> DeviceTable:
+def _csv(file: DeviceFile, known: list[str]) -> DeviceTable:
     sheets = read_sheets(file, COLUMNS)
     rows, names = united([sheet.labels("device") for sheet in sheets])
     if len(names) < len(rows):
@@ -57,7 +57,7 @@ def _csv(file: DeviceFile) -> DeviceTable:
     }
     classes = np.full(len(names), _ORDINARY, object)
     if not given or any("device_class" in sheet for sheet in sheets):
-        codes, class_names = united([sheet.labels("device_class") for sheet in sheets])
+        codes, class_names = classes_of(sheets, known)
         classes = class_names[codes]
     return DeviceTable(names, classes, **figures, notes=_unused(sheets, file))
 

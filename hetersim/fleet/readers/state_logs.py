@@ -8,7 +8,7 @@ import numpy as np
 from hetersim.arrays import Floats
 
 _STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d"
-_MESSAGE = re.compile(rf"^ *({_STAMP})[ \t]+(\S+)", re.MULTILINE)
+_MESSAGE = re.compile(rf"^ *({_STAMP})[^\S\n]+(\S+)", re.MULTILINE)
 _FILLED_LINE = re.compile(r"\S.*")
 _CONDITIONS = (
     ("screen_lock", ("screen_unlock",)),

@@ -88,10 +88,21 @@ def _times(sheets: Sequence[Sheet], file: TraceFile, own_clocks: bool) -> Floats
     for sheet, times in zip(sheets, parts, strict=True):
         if own_clocks:
             times -= times.min()
-        elif "trace" not in sheet and "device" not in sheet:
+        elif not sheet.names_traces:
+            _refuse_several_traces(sheet, times)
             times -= clock_origin(times.min(), times.max(), str(sheet.table.path))
     time_s = np.concatenate(parts)
     return time_s - clock_origin(time_s.min(), time_s.max(), file.path)
+
+
+def _refuse_several_traces(sheet: Sheet, times: Floats) -> None:
+    """Loggers repeat a stamp now and then. Many repeats are several traces taken for one."""
+    most = 0.5 if (times[1:] >= times[:-1]).all() else 0.25
+    if 1 - len(np.unique(times)) / len(times) >= most:
+        raise InputError(
+            f"{sheet.table.path}: its times repeat, but no column names the traces. "
+            "Add a column 'trace', or set columns = {trace = \"its name\"}."
+        )
 
 
 def _segments(trace: Ints, time_s: Floats, values: Floats, traces: int) -> tuple[Segments, Floats]:

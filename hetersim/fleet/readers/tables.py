@@ -1,7 +1,7 @@
 """Users' tables under our column names and in our units."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,9 @@ from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.errors import InputError, did_you_mean
 from hetersim.files.cells import matches
 from hetersim.files.csv import CsvTable, read_csv
+from hetersim.files.layout import fold
 from hetersim.files.source import files_in
+from hetersim.fleet.names import coded
 from hetersim.fleet.readers.sources import trace_name
 from hetersim.fleet.readers.units import MBPS, SECONDS
 from hetersim.fleet.segments import is_in_order
@@ -31,6 +33,10 @@ class Sheet:
 
     def __contains__(self, column: str) -> bool:
         return column in self._file.columns or column in self.table
+
+    @property
+    def names_traces(self) -> bool:
+        return "trace" in self or "device" in self
 
     def theirs(self, column: str) -> str:
         """The file's name for one of our columns."""
@@ -53,9 +59,8 @@ class Sheet:
 
     def traces(self) -> tuple[Ints, Array]:
         """Each row's trace. A file with no such column is one trace, named after the file."""
-        for column in ("trace", "device"):
-            if column in self:
-                return self.labels(column)
+        if self.names_traces:
+            return self.labels("trace" if "trace" in self else "device")
         return np.zeros(len(self), np.int64), np.array([trace_name(self.table.path)], object)
 
     def amounts(self, column: str, *, optional: bool = False) -> Floats:
@@ -65,6 +70,7 @@ class Sheet:
         name = self.theirs(column)
         if column.endswith("_s") and not optional:
             values = self.table.seconds(name)
+            self._refuse_serial_dates(values, column)
         else:
             values = self.table.numbers(name, optional=optional)
         self.require(~(values < 0), column, "is negative. Give 0 or more.")
@@ -83,6 +89,16 @@ class Sheet:
             blank = matches(self.table.cells(name), "^-*$")
             self.require(blank | ~absent, column, "is no number. Give one, or leave it empty.")
         return values
+
+    def _refuse_serial_dates(self, values: Floats, column: str) -> None:
+        """Spreadsheets count days from 1900, with the time of day as a fraction."""
+        like_days = values.min() > 40_000 and values.max() < 55_000 and np.ptp(values) < 400
+        if like_days and "time_unit" not in self._file.model_fields_set:
+            self.require(
+                values == np.floor(values),
+                column,
+                'may be a spreadsheet\'s date. Save it as a date, or set time_unit = "s".',
+            )
 
     def _unit(self, column: str) -> float:
         if column.endswith("_s"):
@@ -123,6 +139,15 @@ def traces_of(sheets: Sequence[Sheet], time_s: Floats) -> tuple[Ints, Array]:
     padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in names]
     order = np.array(sorted(range(len(names)), key=padded.__getitem__))
     return np.argsort(order)[trace], names[order]
+
+
+def classes_of(sheets: Sequence[Sheet], known: Collection[str]) -> tuple[Ints, Array]:
+    """Each row's class, and the names, in which `le` and `LE.` are the known class `LE`."""
+    codes, names = united([sheet.labels("device_class") for sheet in sheets])
+    spelling = {fold(name): name for name in known}
+    spelled = [name if name in known else spelling.get(fold(name), name) for name in names]
+    distinct, code_of = coded(np.array(spelled, object))
+    return code_of[codes], np.array(distinct, object)
 
 
 def united(labels: Sequence[tuple[Ints, Array]]) -> tuple[Ints, Array]:
