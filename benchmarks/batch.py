@@ -6,11 +6,15 @@ from harness import HETERSIM, medians, process, show
 
 SWEEP = (
     *("run", "sweep-deadline", "--no-report", "--set", "rounds=200"),
+    *("--set", "evaluation.every=50"),
     *("--set", "sweep.round.over_selection=[1.0, 1.3]"),
     *("--set", "sweep.round.deadline_s=[16, 20, 23, 26, 30, 35, 40, 45, 50, 60]"),
 )
 SMALL = ("run", "sweep-speedup", "--no-report", "--set", "rounds=10", "--set", "seeds=[0]")
-LONG = ("run", "aqfl-synthetic", "--no-report", "--set", "variants={}", "--set", "seeds=[0]")
+LONG = (
+    *("run", "aqfl-synthetic", "--no-report", "--set", "variants={}", "--set", "seeds=[0]"),
+    *("--set", "round.select=20", "--set", "evaluation.every=1000"),
+)
 HUGE = ("--set", f"sweep.rounds={list(range(1, 1001))}")
 
 

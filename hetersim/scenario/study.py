@@ -109,6 +109,8 @@ def _refuse_repeats(name: str, values: list[Any]) -> None:
 
 def cases_of(draft: Draft, overrides: Layer) -> Iterator[Case]:
     """Every case, or an error that says which layer a fault came from."""
+    # The result tables have a column called `round` already.
+    columns = ["round.*" if key == ("round",) else dotted(key) for key in draft.sweep]
     for variant, own in draft.variants.items():
         for values in itertools.product(*draft.sweep.values()):
             swept: Layer = {}
@@ -118,7 +120,7 @@ def cases_of(draft: Draft, overrides: Layer) -> Iterator[Case]:
                     put(swept, key, value)
                 elif key[1] == variant:
                     put(changes, key[2:], value)
-            cell = dict(zip(map(dotted, draft.sweep), saveable(list(values)), strict=True))
+            cell = dict(zip(columns, saveable(list(values)), strict=True))
             settings = applied(applied(draft.base, swept), changes)
             sources = {f"variant {variant!r}": changes, "sweep": swept, "override": overrides}
             yield Case(variant, cell, _validated(settings, sources))

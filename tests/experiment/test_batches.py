@@ -15,7 +15,7 @@ import pytest
 from batch_support import SMALL, assert_same, count_runs, slow_scenario
 
 import hetersim
-from hetersim.experiment import job, workers
+from hetersim.experiment import inputs, job, workers
 from hetersim.experiment.cores import shared_out
 from hetersim.experiment.objects import object_hash
 from hetersim.experiment.stores import MemoryStore
@@ -147,6 +147,19 @@ def test_cases_with_equal_settings_run_once(monkeypatch):
     assert any("does not reach '8-bit'" in note for note in results.runs[0].digest.notes)
     bits = results.tasks.groupby(["variant", "precision.bits"], observed=True).bits.max()
     assert bits.to_dict() == {("DH", 4): 4, ("DH", 16): 16, ("8-bit", 4): 8, ("8-bit", 16): 8}
+
+
+def test_a_sweep_loads_each_data_set_once_to_check_it_and_at_most_once_to_run(monkeypatch):
+    loaded, load = [], inputs.load_data
+
+    def counted(scenario, timing_only):
+        loaded.append(scenario.data.clients)
+        return load(scenario, timing_only)
+
+    monkeypatch.setattr(inputs, "load_data", counted)
+    run(SMALL, {"sweep.rounds": [1, 2, 3], "data.clients": 70})
+    run(SMALL, {"rounds": 1, "sweep.data.clients": [71, 72, 73]})
+    assert loaded == [70, 71, 72, 73, 71, 72, 73]
 
 
 def edit_setting(file):

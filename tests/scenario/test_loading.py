@@ -194,6 +194,13 @@ def test_a_sweep_reaches_into_one_variant(file):
     assert bits == [32] * 4 + [{"LE": 4, "M": 16}, {"LE": 6, "M": 16}]
 
 
+def test_a_sweep_of_tables_changes_keys_together():
+    tables = [{"select": 5, "deadline_s": 9}, {"select": 6}]
+    first, second = load_study(BASE, {"round.deadline_s": 1, "sweep.round": tables}).cases
+    assert (first.scenario.round.deadline_s, second.scenario.round.deadline_s) == (9, 1)
+    assert second.cell == {"round.*": {"select": 6}}
+
+
 def test_overriding_a_swept_key_fixes_it():
     study = load_study(BASE | {"sweep": {"rounds": [1, 2]}}, {"rounds": 5})
     assert [(case.cell, case.scenario.rounds) for case in study.cases] == [({}, 5)]
