@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from hetersim.results.export import printable, shortened
+from hetersim.results.groups import varies
 from hetersim.results.metrics import METRICS, MINUS
 from hetersim.results.overview import Table, counted
 from hetersim.results.results import Results
@@ -19,10 +20,10 @@ _GAP = "  "
 _NAMES = 50
 """The most columns that a row's names may take."""
 _METRICS = (
-    *("accuracy", "msd_db", "emse_db", "loss", "jain", "success_rate", "commit_rate"),
-    *("time_s", "worst_10", "mean_bits", "energy_j", "bytes"),
+    *("accuracy", "msd_db", "emse_db", "loss", "jain", "success_rate", "mean_bits"),
+    *("commit_rate", "time_s", "worst_10", "energy_j", "bytes"),
 )
-"""Those that do not fit are dropped from the end."""
+"""Those that do not fit are dropped from the end, where those that never differ are put."""
 
 
 def print_summary(results: Results) -> None:
@@ -42,10 +43,13 @@ def summary_text(results: Results) -> str:
         title = f"{metric.title(metric.unit())} by setting:"
         blocks += ["\n".join([title, *_lines(table, "variant")]), "At the setting of the finding:"]
         overview = overview.at(results.finding.groups[0].cell)
+    metrics = sorted(
+        _METRICS, key=lambda m: m != results.headline and not varies(overview.groups, m)
+    )
     if results.runs:
-        blocks.append("\n".join(_lines(overview.means(_METRICS, _ROWS))))
+        blocks.append("\n".join(_lines(overview.means(metrics, _ROWS))))
     if overview.pairs:
-        differences = _lines(overview.differences(_METRICS, _ROWS))
+        differences = _lines(overview.differences(metrics, _ROWS))
         blocks.append("\n".join(["Differences, paired by seed:", *differences]))
     blocks += map(_wrapped, [results.finding.text, *results.cautions])
     return "\n\n".join(blocks).replace(MINUS, "-")

@@ -17,7 +17,7 @@ _SHOWN = (
 )
 _COMPARED = (
     *("accuracy", "worst_10", "msd_db", "emse_db", "loss", "jain"),
-    *("success_rate", "commit_rate", "time_s", "bytes", "energy_j"),
+    *("success_rate", "commit_rate", "mean_bits", "time_s", "bytes", "energy_j"),
 )
 _NOTEBOOK_ROWS = 40
 

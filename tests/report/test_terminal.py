@@ -51,3 +51,9 @@ def test_a_long_sweep_has_a_column_for_each_variant():
     lines = [line.split() for line in summary_text(results_of(*runs)).splitlines()]
     assert ["7", "7.0", "14.0"] in lines
     assert ["b", "a", "19", "+19.0"] in lines
+
+
+def test_what_differs_comes_before_what_does_not():
+    runs = [run(v, accuracy=0.5, jain=0.9, mean_bits=bits) for v, bits in [("a", 32), ("b", 8)]]
+    lines = [line.split() for line in summary_text(results_of(*runs)).splitlines()]
+    assert ["b", "50.0", "8.0", "0.9000"] in lines
