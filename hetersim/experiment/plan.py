@@ -14,10 +14,13 @@ from hetersim.experiment.search import Goal, Option, Search, rounded
 from hetersim.scenario.layers import applied, layer_of
 from hetersim.scenario.load import Source, load_study
 from hetersim.scenario.schema import Scenario
+from hetersim.scenario.schema.choice import is_plugin
+from hetersim.scenario.schema.fleet import LinkFile
 from hetersim.scenario.study import Study
-from hetersim.scenario.values import Table
+from hetersim.scenario.values import Table, leaves
 
-_SEARCH_TASKS, _CONFIRM_TASKS = 6_000, 30_000
+_SEARCH_TASKS, _CONFIRM_TASKS, _TRACED_TASKS = 6_000, 30_000, 150_000
+"""In one run. A fleet that changes over time is confirmed for longer."""
 _FRESH_SEEDS = 3
 _STRETCHES = (1.0, 1.03, 1.1, 1.25, 1.6)
 """How the deadline is lengthened, each time that fresh seeds miss the goal."""
@@ -82,7 +85,7 @@ def plan(
     options = tuple(search.options(int(min_bits)))
 
     fresh = (seed for seed in itertools.count() if seed not in study.seeds)
-    rounds = max(min(base.rounds, rounds_for(base, _CONFIRM_TASKS)), search.rounds)
+    rounds = max(min(base.rounds, rounds_for(base, _confirming_tasks(base))), search.rounds)
     for option in _ranked(options, prefer):
         deadlines = (min(rounded(option.deadline_s * by), goal.max_deadline_s) for by in _STRETCHES)
         for deadline_s in dict.fromkeys(deadlines):
@@ -159,6 +162,13 @@ def _timing_scenario(
     return scenario, (*study.notes, *notes)
 
 
+def _confirming_tasks(scenario: Scenario) -> int:
+    fleet = scenario.fleet
+    traced_links = isinstance(fleet.links, LinkFile) and fleet.links.format != "flash"
+    changes = traced_links or fleet.compute or fleet.availability != "always"
+    return _TRACED_TASKS if changes else _CONFIRM_TASKS
+
+
 def _ranked(options: Sequence[Option], prefer: str) -> list[Option]:
     cost, tie_break = _COSTS[prefer], _COSTS["time" if prefer == "bits" else "bits"]
     able = [option for option in options if option.meets_goal]
@@ -186,4 +196,6 @@ def _without_speedup(search: Search, confirm: Search, pick: Option) -> tuple[Opt
 def _document(study: Study, settings: Table, pick: Option) -> Table:
     timing = {"deadline_s": pick.deadline_s, "over_selection": pick.over_selection}
     chosen = applied(settings, layer_of({"round": timing, "precision": pick.precision}))
+    if not any(is_plugin(value) for _, value in leaves(chosen)):
+        chosen = applied(chosen, {("module_path",): None})
     return {"description": f"The plan for {study.name}", "seeds": list(study.seeds)} | chosen

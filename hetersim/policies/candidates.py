@@ -60,6 +60,10 @@ class Candidates:
         )
         return answers
 
+    def among(self, ids: Ints) -> Devices:
+        """Those of these devices that are candidates."""
+        return Devices(np.asarray(ids, np.int64)[self.include(ids)], self._fleet)
+
     def _draw_by_size(self, count: int) -> Ints:
         """Pick samples of the whole fleet's data, and keep the new candidates that own them."""
         ends = self._view.cumulative_sizes
@@ -69,7 +73,7 @@ class Candidates:
         while len(found) < count and first < len(ends) and ends[-1]:
             picks = luck.of(0).uniform(np.arange(first, first + tries)) * ends[-1]
             owners = ends.searchsorted(picks.astype(np.int64), "right")
-            found |= dict.fromkeys(owners[self.include(owners)].tolist())
+            found |= dict.fromkeys(self.among(owners).ids.tolist())
             first, tries = first + tries, 2 * tries
         drawn = np.fromiter(found, np.int64)[:count]
         if len(drawn) == count:

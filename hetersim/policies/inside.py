@@ -37,7 +37,9 @@ class InsideView(ServerView):
 
     def will_be_on_time(self, devices: Devices, bits: Ints) -> Bools:
         """Whether each device's task would arrive whole and on time at each column of `bits`."""
-        bits = np.ascontiguousarray(bits, np.int64)
+        bits = np.array(
+            np.broadcast_to(bits, (len(devices), np.shape(bits)[1])), np.int64, order="C"
+        )
         on_time = np.empty(bits.shape, np.bool_)
         rehearse(
             self._hardware,

@@ -36,8 +36,7 @@ class FedCS:
         pool = candidates.draw(math.ceil(self.poll * count))
         estimated_s = view.estimated_s(pool)
         quickest = np.argsort(estimated_s, kind="stable")[:count]
-        chosen: Ints = pool.ids[quickest[estimated_s[quickest] <= view.deadline_s]]
-        return chosen
+        return pool[quickest[estimated_s[quickest] <= view.deadline_s]].ids
 
 
 @dataclass

@@ -31,6 +31,9 @@ class Devices:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __getitem__(self, which: Array | slice) -> "Devices":
+        return Devices(self.ids[which].reshape(-1), self._fleet)
+
     @property
     def classes(self) -> Array:
         """Each device's index into `ServerView.class_names`."""

@@ -50,7 +50,8 @@ def choose(
         partial(Replica, module, traits, recipe, False) if device == CPU else partial(batched, 1)
     )
     fast: list[Hire] = []
-    if room >= _FEWEST_CLIENTS:
+    recurrent = any(isinstance(layer, nn.RNNBase) for layer in module.modules())
+    if room >= _FEWEST_CLIENTS * (4 if recurrent and device == CPU else 1):
         fast.append(partial(batched, min(int(room), _MOST_CLIENTS)))
     if device == CPU:
         fast.append(partial(Replica, module, traits, recipe, True))
