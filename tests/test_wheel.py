@@ -32,7 +32,8 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
 
     code = (
         "import hetersim, hetersim.traces\n"
-        "results = hetersim.run('replay-traces', {'rounds': 3, 'seeds': [0]}, timing_only=True, out='r')\n"
+        "small = {'rounds': 3, 'seeds': [0]}\n"
+        "results = hetersim.run('replay-traces', small, timing_only=True, out='r')\n"
         "print(hetersim.__file__, hetersim.traces.__file__, results.rounds['round'].max())"
     )
     environment = os.environ | {"PYTHONPATH": str(site)}

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from hetersim.cli import check, plan, report, run, scenarios, trace
+from hetersim.cli import check, papers, plan, report, run, scenarios, trace
 from hetersim.errors import InputError
 from hetersim.version import VERSION
 
@@ -43,6 +43,7 @@ app.command()(run.run)
 app.command()(report.report)
 app.command()(check.check)
 app.command()(plan.plan)
+app.command()(papers.papers)
 app.command()(scenarios.scenarios)
 app.command()(scenarios.init)
 app.add_typer(trace.app, name="trace")
