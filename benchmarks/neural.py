@@ -4,22 +4,24 @@
 
 Both sides train the peer's own module, from the same weights, on the same clients and batches, so
 hetersim meets it as it would a user's, and the final losses must agree. Times are seconds a round,
-leaving out the first.
+leaving out the first, and medians of three turns. If PFL_PYTHON names an interpreter that has
+Apple's pfl, that runs too, and the faster peer counts.
 """
 
 import json
+import math
+import os
 import runpy
 import statistics
 import sys
 import time
+from functools import partial
 
-from harness import process, shared, show
+from harness import medians, process, shared, show
 
 PEERS = shared("baselines/peers")
 ROUNDS = {"femnist": 3, "celeba": 5, "shakespeare": 3, "logreg": 40}
 TARGETS = {"femnist": 2.5, "celeba": 1.6, "shakespeare": 1.3}
-# Only plain.py runs here. Where the published table has a faster peer, its share of plain's time.
-FASTEST_PEER = {"celeba": 0.45 / 0.53}
 # Models that no tuned layer serves, by the workload whose data they read.
 GENERAL = {"strided": "femnist", "gru": "shakespeare", "mlp": "logreg"}
 
@@ -171,28 +173,33 @@ def child(*arguments):
     return process(sys.executable, __file__, "--child", *arguments, PYTHONDONTWRITEBYTECODE="1")
 
 
-def result(*arguments):
-    line = json.loads(child(*arguments).output.splitlines()[-1])
-    return line["steady_s_per_round"], line["final_loss"]
+def pfl(model):
+    command = os.environ["PFL_PYTHON"], "-B", PEERS / "pfl_driver.py", model
+    return process(*command, "--rounds", ROUNDS[model])
 
 
 def compare(model):
-    (theirs, their_loss), (seconds, loss) = result("plain", model), result("ours", model)
-    peer = theirs * FASTEST_PEER.get(model, 1)
-    show(f"{model}: plain.py, final loss {their_loss:.4f}", theirs, "s")
-    show(f"{model}: hetersim, final loss {loss:.4f}", seconds, "s")
-    show(f"{model}: difference in loss", abs(loss / their_loss - 1), at_most=0.01)
-    against = "pfl's published share of plain.py" if model in FASTEST_PEER else "plain.py"
-    show(f"{model}: speed against {against}", peer / seconds, "×", at_least=TARGETS.get(model, 1))
+    sides = {"plain.py": lambda: child("plain", model), "hetersim": lambda: child("ours", model)}
     if model in TARGETS:
-        seconds = result("ours", model, 8)[0]
+        sides["hetersim at 8 bits"] = lambda: child("ours", model, 8)
+    if model in TARGETS and "PFL_PYTHON" in os.environ:
+        sides["pfl"] = lambda: pfl(model)
+    losses = {}
+
+    def turn(name):
+        line = json.loads(sides[name]().output.splitlines()[-1])
+        losses[name] = line["final_loss"]
+        return line["steady_s_per_round"]
+
+    times = dict(zip(sides, medians(*(partial(turn, name) for name in sides)), strict=True))
+    for name, seconds in times.items():
+        show(f"{model}: {name}, final loss {losses[name]:.4f}", seconds, "s")
+    show("  difference in loss", abs(losses["hetersim"] / losses["plain.py"] - 1), at_most=0.01)
+    peer = min(times.get(name, math.inf) for name in ("plain.py", "pfl"))
+    show("  against the fastest peer", peer / times["hetersim"], "×", TARGETS.get(model, 1))
+    if model in TARGETS:
         floor = 1 if model == "femnist" else None
-        show(
-            f"{model}: speed at 8 bits against that float round",
-            peer / seconds,
-            "×",
-            at_least=floor,
-        )
+        show("  at 8 bits, against its float", peer / times["hetersim at 8 bits"], "×", floor)
 
 
 def main(topics):

@@ -59,7 +59,9 @@ def test_dense(rows):
         (3, 1, (3, 7, 10), "_ByTiles"),
         (3, 0, (1, 3, 3), "_ByTiles"),
         (3, (2, 0), (11, 8, 9), "_ByTiles"),
-        (5, "same", (2, 6, 7), "_ByPatches"),
+        (5, "same", (2, 6, 7), "_ByTiles"),
+        (5, (4, 1), (7, 5, 9), "_ByTiles"),
+        (7, "same", (2, 8, 7), "_ByPatches"),
         ((1, 4), (0, 3), (1, 5, 4), "_ByPatches"),
         (1, 0, (3, 2, 2), "_ByPatches"),
     ],
@@ -112,6 +114,14 @@ def test_a_layer_with_a_hook_is_not_fused_away():
 )
 def test_lstm(options):
     check(nn.LSTM(5, 32, **options), [(7, 3, 5)], "_Sweep")
+
+
+@pytest.mark.parametrize("early", [1, 1e6])
+def test_a_gradient_that_fades_through_a_long_sequence(early):
+    def call(layer, x):
+        return layer(torch.cat([early * x[:1], x[1:]]))[0][-1]
+
+    check(nn.LSTM(16, 16), [(300, 2, 16)], "_Sweep", tolerance=1e-13, call=call)
 
 
 def test_lstm_from_a_given_state():

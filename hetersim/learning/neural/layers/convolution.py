@@ -21,7 +21,7 @@ from hetersim.learning.neural.layers.memory import (
     panel_width,
     pixels_of,
 )
-from hetersim.learning.neural.layers.patches import patches_of
+from hetersim.learning.neural.layers.patches import Shape, patches_of
 
 Padding = tuple[int, ...]
 Gradients = tuple[Array | None, Array, Array]
@@ -53,7 +53,7 @@ def forward(layer: nn.Conv2d, input: Tensor) -> Tensor:
     wide = fills_panels(weight.shape[1], weight)
     if not fits or (input.requires_grad and not wide):
         return nn.Conv2d.forward(layer, input)
-    method = _ByTiles if wide and layer.kernel_size == (3, 3) else _ByPatches
+    method = _ByTiles if wide and layer.kernel_size in winograd.KERNEL_SIZES else _ByPatches
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     return method.apply(input, weight, bias, _padding(layer))  # type: ignore[no-any-return,no-untyped-call]
 
@@ -90,6 +90,10 @@ def _dense_gradients(
     return _convolved(deltas, turned, np.zeros(inputs, x.dtype), margins), of_weights, total[-1]
 
 
+def _is_sparse(deltas: Array) -> bool:
+    return bool(np.count_nonzero(deltas[0] != 0) < _SPARSE_SHARE * deltas[0].size)
+
+
 def _sparse_gradients(x: Array, weights: Array, padding: Padding, deltas: Array) -> Gradients:
     where = patches_of(x.shape[1:], weights.shape[2:], padding, panel_width(x))
     filters = aligned_copy(weights.transpose(0, 2, 3, 1))
@@ -113,66 +117,71 @@ class _ByPatches(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         deltas, of_x = pixels_of(delta), ctx.needs_input_grad[0]
         given = pixels_of(x), weight.numpy(), ctx.padding, deltas
-        if of_x and np.count_nonzero(deltas[0]) < _SPARSE_SHARE * deltas[0].size:
+        if of_x and _is_sparse(deltas):
             return _returned(*_sparse_gradients(*given))
         return _returned(*_dense_gradients(*given, of_x))
 
 
-def _framed(pixels: Array, padding: Padding) -> tuple[Array, tuple[slice, ...]]:
-    """The pixels amid zeros, with more to make height and width even, and where they lie."""
-    (samples, height, width, channels), (top, left) = pixels.shape, padding
+def _framed(pixels: Array, padding: Padding, shape: Shape) -> tuple[Array, tuple[slice, ...]]:
+    """The pixels amid zeros that fill `shape`, and where they lie."""
+    (top, left), (height, width) = padding, pixels.shape[1:3]
     inside = np.s_[:, top : top + height, left : left + width]
-    shape = samples, height + height % 2 + 2 * top, width + width % 2 + 2 * left, channels
     if shape == pixels.shape:
         return np.ascontiguousarray(pixels), inside
     frames = aligned(pixels, *shape)
-    frames[:, :top] = frames[:, top + height :] = frames[:, :, :left] = frames[
-        :, :, left + width :
-    ] = 0
+    frames[:, :top] = frames[:, top + height :] = 0
+    frames[:, :, :left] = frames[:, :, left + width :] = 0
     frames[inside] = pixels
     return frames, inside
 
 
-def _tiled(frames: Array, channels: int) -> tuple[Any, ...]:
-    """The tilings of the inputs and outputs, the outputs' shape, and room for their planes."""
-    samples, height, width, _ = frames.shape
-    shape = samples, height - 2, width - 2, channels
-    inputs = winograd.tiling(frames.shape, frames.dtype, of_inputs=True)
-    outputs = winograd.tiling(shape, frames.dtype, of_inputs=False)
-    room = [aligned(frames, 16, winograd.TILES, size) for size in (frames.shape[3], channels)]
-    return inputs, outputs, shape, room
+class _Tiles:
+    """How a batch is cut into whole tiles, with room for the planes of its inputs and outputs."""
+
+    def __init__(self, x: Array, weights: Array, padding: Padding) -> None:
+        (outputs, inputs, size, _), step = weights.shape, winograd.SIDE + 1 - weights.shape[2]
+        self.sides = [
+            n + 2 * zeros + 1 - size for n, zeros in zip(x.shape[1:3], padding, strict=True)
+        ]
+        height, width = (-(-side // step) * step for side in self.sides)
+        self.in_shape = len(x), height + size - 1, width + size - 1, inputs
+        self.out_shape = len(x), height, width, outputs
+        self.inputs = winograd.tiling(self.in_shape, x.dtype, step, of_inputs=True)
+        self.outputs = winograd.tiling(self.out_shape, x.dtype, step, of_inputs=False)
+        self.kernel_map = winograd.kernel_map(size, x.dtype)
+        self.room = [aligned(x, winograd.PLANES, winograd.TILES, n) for n in (inputs, outputs)]
 
 
 class _ByTiles(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, padding: Padding) -> Tensor:
-        frames, ctx.inside = _framed(x.numpy().transpose(0, 2, 3, 1), padding)
-        kernels = weight.numpy().transpose(2, 3, 1, 0)
-        u = aligned(frames, 16, *kernels.shape[2:])
-        np.matmul(
-            winograd.KERNEL_MAP.astype(u.dtype), kernels.reshape(9, -1), out=u.reshape(16, -1)
-        )
+        pixels, kernels = x.numpy().transpose(0, 2, 3, 1), weight.numpy().transpose(2, 3, 1, 0)
+        ctx.tiles = tiles = _Tiles(pixels, weight.numpy(), padding)
+        frames, ctx.inside = _framed(pixels, padding, tiles.in_shape)
+        u = aligned(frames, winograd.PLANES, *kernels.shape[2:])
+        np.matmul(tiles.kernel_map, kernels.reshape(-1, u[0].size), out=u.reshape(len(u), -1))
         bases = np.zeros_like(u[:, 0])
         bases[winograd.CENTRE] = bias.numpy()
-        inputs, outputs, shape, room = _tiled(frames, len(weight))
-        y = aligned(frames, *shape)
-        winograd.convolve(frames.ravel(), inputs, u, bases, outputs, y.ravel(), *room)
-        ctx.save_for_backward(torch.from_numpy(frames), torch.from_numpy(u))
-        height, width = (
-            size + 2 * zeros - 2 for size, zeros in zip(x.shape[2:], padding, strict=True)
-        )
-        return images_of(np.ascontiguousarray(y[:, :height, :width]))
+        y = aligned(frames, *tiles.out_shape)
+        given = frames.ravel(), tiles.inputs, u, bases, tiles.outputs
+        winograd.convolve(*given, y.ravel(), *tiles.room)
+        ctx.save_for_backward(torch.from_numpy(frames), torch.from_numpy(u), weight)
+        ctx.padding = padding
+        return images_of(np.ascontiguousarray(y[:, : tiles.sides[0], : tiles.sides[1]]))
 
     @staticmethod
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
-        frames, u = (saved.numpy() for saved in ctx.saved_tensors)
-        of_y, _ = _framed(delta.numpy().transpose(0, 2, 3, 1), (0, 0))
-        inputs, outputs, _, room = _tiled(frames, u.shape[2])
+        frames, u, weights = (saved.numpy() for saved in ctx.saved_tensors)
+        tiles, deltas = ctx.tiles, pixels_of(delta)
+        if _is_sparse(deltas):
+            x = np.ascontiguousarray(frames[ctx.inside])
+            return _returned(*_sparse_gradients(x, weights, ctx.padding, deltas))
+        of_y, _ = _framed(deltas, (0, 0), tiles.out_shape)
         of_x, of_u, of_bias = (
             aligned_zeros(u, *shape) for shape in (frames.shape, u.shape, u.shape[2:])
         )
-        given = frames.ravel(), inputs, aligned_copy(u.swapaxes(1, 2)), outputs, of_y.ravel()
-        winograd.add_gradients(*given, room[0], room[1], of_x.ravel(), of_u, of_bias)
-        of_kernels = winograd.KERNEL_MAP.T.astype(u.dtype) @ of_u.reshape(16, -1)
-        of_weights = of_kernels.reshape(3, 3, *u.shape[1:]).transpose(3, 2, 0, 1)
+        given = frames.ravel(), tiles.inputs, aligned_copy(u.swapaxes(1, 2)), tiles.outputs
+        winograd.add_gradients(*given, of_y.ravel(), *tiles.room, of_x.ravel(), of_u, of_bias)
+        of_kernels = tiles.kernel_map.T @ of_u.reshape(len(u), -1)
+        of_weights = of_kernels.reshape(*weights.shape[2:], *u.shape[1:]).transpose(3, 2, 0, 1)
         return _returned(of_x[ctx.inside], of_weights, of_bias)

@@ -3,14 +3,22 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hetersim.arrays import Array
 from hetersim.learning.neural.layers import recurrence
-from hetersim.learning.neural.layers.memory import aligned, fills_panels, packed
+from hetersim.learning.neural.layers.memory import (
+    aligned,
+    aligned_zeros,
+    fills_panels,
+    packed,
+    panel_width,
+)
 from hetersim.learning.neural.layers.products import (
+    FEW_ROWS,
     SOME_ROWS,
     Matrix,
     add_product,
@@ -77,9 +85,12 @@ def compiled(x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor) -
     return _Sweep.apply(x.contiguous(), w, u, b, h, c)  # type: ignore[no-any-return,no-untyped-call]
 
 
-def _product(left: Array, right: Matrix, base: Array) -> Array:
+def _product(left: Array, right: Array, base: Array) -> Array:
+    """base + left·right. OpenBLAS runs some of these shapes at a third of its usual speed."""
+    if len(base) % panel_width(base):
+        return base + left @ right  # type: ignore[no-any-return]
     out = aligned(left, len(left), len(base))
-    add_product(by_entry(left), right, by_panel(out), base, SOME_ROWS)
+    add_product(by_entry(left), packed(right), by_panel(out), base, SOME_ROWS)
     return out
 
 
@@ -91,7 +102,7 @@ class _Sweep(torch.autograd.Function):
         ctx: Any, x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor
     ) -> State:
         steps, samples, units = len(x), *h.shape
-        gates = _product(x.flatten(0, 1).numpy(), packed(w.numpy().T), b.numpy())
+        gates = _product(x.flatten(0, 1).numpy(), w.numpy().T, b.numpy())
         gates = gates.reshape(steps, samples, -1)
         hidden, cells, squashed = aligned(gates, 3, steps + 1, samples, units)
         hidden[0], cells[0] = h.numpy(), c.numpy()
@@ -107,7 +118,31 @@ class _Sweep(torch.autograd.Function):
         of_hidden[0], of_hidden[1:] = 0, of_outputs.numpy()
         of_z = aligned(x, *gates.shape)
         recurrence.run_backward(gates, packed(u), cells, squashed, of_hidden, of_cell, of_z)
+        sizes = _largest_by_step(of_z)
+        of_w, of_u = (_weight_gradient(of_z, sizes, inputs) for inputs in (x, hidden[:-1]))
         of_z = of_z.reshape(-1, len(w))
-        of_x = (of_z @ w).reshape(x.shape)
-        of_w, of_u = (of_z.T @ inputs.reshape(len(of_z), -1) for inputs in (x, hidden[:-1]))
+        of_x = _product(of_z, w, np.zeros_like(w[0])).reshape(x.shape)
         return tuple(map(torch.from_numpy, (of_x, of_w, of_u, of_z.sum(0), of_hidden[0], of_cell)))
+
+
+def _largest_by_step(values: Array) -> Array:
+    steps = values.reshape(len(values), -1)
+    return np.maximum(steps.max(1), -steps.min(1)).astype(np.float64)  # type: ignore[no-any-return]
+
+
+def _weight_gradient(of_z: Array, sizes: Array, inputs: Array) -> Array:
+    """Σ ∂zᵀ·input over the steps.
+
+    A gradient often fades as it goes back in time. The first steps are left out if their largest
+    terms add up to less than the rounding error of the largest term of all.
+    """
+    bounds = sizes * _largest_by_step(inputs)
+    first = np.count_nonzero(bounds.cumsum() < np.finfo(of_z.dtype).epsneg * bounds.max())
+    of_z, inputs = (values[first:].reshape(-1, values.shape[2]) for values in (of_z, inputs))
+    if inputs.shape[1] % panel_width(inputs):
+        return of_z.T @ inputs
+    total = aligned_zeros(of_z, of_z.shape[1], inputs.shape[1])
+    values, by_row, by_gate = by_entry(of_z)
+    left = Matrix(values, by_gate, by_row)
+    add_product(left, by_panel(inputs), by_panel(total), values[:0], FEW_ROWS)
+    return total

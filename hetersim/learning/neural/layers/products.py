@@ -24,9 +24,7 @@ from hetersim.learning.simd import (
 
 Block = tuple[int, int]
 """The rows and panels of a right-hand matrix that are taken at a time, and should stay in cache."""
-WHOLE, ONE_PANEL, FEW_ROWS, SOME_ROWS = (2**30, 2**30), (2**30, 1), (16, 2**30), (256, 16)
-_DOT_TERMS = 640
-"""Columns of a dot product taken at a time, so that ten rows stay in the first-level cache."""
+WHOLE, ONE_PANEL, FEW_ROWS, SOME_ROWS = (2**30, 2**30), (2**30, 1), (32, 2**30), (256, 16)
 
 
 class Matrix(NamedTuple):
@@ -127,25 +125,24 @@ def add_dots(a: Array, b: Array, c: Array) -> None:
     a is groups × registers × five rows × lanes, and c has a spare column.
     """
     (count, terms), width = b.shape, lanes(c)
-    for left in range(0, terms, _DOT_TERMS):
-        for j in range(0, count, 2):
-            upper, lower = j * terms, min(j + 1, count - 1) * terms
-            for group in range(len(a)):
-                c0 = c1 = c2 = c3 = c4 = zero(c)
-                at, ahead = 5 * (group * terms + left), (j + 4 + group % 2) * terms
-                for k in range(left, min(left + _DOT_TERMS, terms), width):
-                    both = load(b, upper + k, lower + k)
-                    prefetch(b, ahead + k)
-                    c0 = fma(load(a, at, at), both, c0)
-                    c1 = fma(load(a, at + width, at + width), both, c1)
-                    c2 = fma(load(a, at + 2 * width, at + 2 * width), both, c2)
-                    c3 = fma(load(a, at + 3 * width, at + 3 * width), both, c3)
-                    c4 = fma(load(a, at + 4 * width, at + 4 * width), both, c4)
-                    at += 5 * width
-                sums = totals(c0), totals(c1), totals(c2), totals(c3), totals(c4)
-                for i in range(5):
-                    c[5 * group + i, j] += sums[i][0]
-                    c[5 * group + i, j + 1] += sums[i][1]
+    for j in range(0, count, 2):
+        upper, lower = j * terms, min(j + 1, count - 1) * terms
+        for group in range(len(a)):
+            c0 = c1 = c2 = c3 = c4 = zero(c)
+            at, ahead = 5 * group * terms, (j + 2 + group % 2) * terms
+            for k in range(0, terms, width):
+                both = load(b, upper + k, lower + k)
+                prefetch(b, ahead + k)
+                c0 = fma(load(a, at, at), both, c0)
+                c1 = fma(load(a, at + width, at + width), both, c1)
+                c2 = fma(load(a, at + 2 * width, at + 2 * width), both, c2)
+                c3 = fma(load(a, at + 3 * width, at + 3 * width), both, c3)
+                c4 = fma(load(a, at + 4 * width, at + 4 * width), both, c4)
+                at += 5 * width
+            sums = totals(c0), totals(c1), totals(c2), totals(c3), totals(c4)
+            for i in range(5):
+                c[5 * group + i, j] += sums[i][0]
+                c[5 * group + i, j + 1] += sums[i][1]
 
 
 @leaf_kernel

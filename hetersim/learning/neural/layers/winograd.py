@@ -1,14 +1,15 @@
-"""A 3×3 convolution in 16 products for each 2×2 outputs, rather than 36.
+"""Convolution by Winograd's method, as in Lavin and Gray (CVPR 2016).
 
-This is F(2×2, 3×3) of Lavin and Gray (CVPR 2016). For a kernel g and a 4×4 tile d of the input,
+For an r×r kernel g and an n×n tile d of the input, the (n − r + 1)² outputs are
 
     Y = Aᵀ [ (G g Gᵀ) ⊙ (Bᵀ d B) ] A = Aᵀ [U ⊙ V] A
 
-and summing over channels makes each of the 16 entries a matrix product M = V·U. The backward pass
-runs the same linear maps transposed.
+and summing over channels makes each of the n² entries a matrix product M = V·U. With n = 6, a 3×3
+kernel takes 36 products in place of 144, and a 5×5 one 36 in place of 100. The backward pass runs
+the same linear maps transposed.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +28,35 @@ from hetersim.learning.neural.layers.products import (
 )
 from hetersim.learning.simd import PAIR_BYTES, lanes
 
-TILES = 60
+_POINTS = np.array([0.0, 1, -1, 2, -2])
+"""Where the polynomials are evaluated, besides infinity."""
+SIDE = len(_POINTS) + 1
+PLANES = SIDE * SIDE
+CENTRE = SIDE + 1
+"""The entry of M that reaches every output unchanged, and so carries the bias."""
+TILES = 30
 """Taken at a time, so that V and M stay in cache."""
-CENTRE = 5
-"""The entry of M that reaches all four outputs unchanged, and so carries the bias."""
+KERNEL_SIZES = ((3, 3), (5, 5))
 
-_G = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
-_B_T = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]])
-_A_T = np.array([[1, 1, 1, 0], [0, 1, -1, -1]])
-KERNEL_MAP = np.kron(_G, _G)
-"""From g's 9 entries to U's 16."""
+_OTHERS = [np.poly(np.delete(_POINTS, index)) for index in range(len(_POINTS))]
+_B_T = np.array([*(np.append(terms[::-1], 0) for terms in _OTHERS), np.poly(_POINTS)[::-1]])
+
+
+def _powers(count: int) -> Array:
+    """Evaluates a polynomial of `count` terms at the points. It is A, and G before its scaling."""
+    return np.vstack([np.vander(_POINTS, count, increasing=True), np.eye(count)[-1]])
+
+
+@cache
+def kernel_map(size: int, dtype: np.dtype) -> Array:
+    """From g's entries to U's."""
+    scales = [*map(np.polyval, _OTHERS, _POINTS), 1]
+    g = _powers(size) / np.array(scales)[:, None]
+    return np.kron(g, g).astype(dtype)
 
 
 class Tiling(NamedTuple):
-    """The linear maps between the tiles of a batch of images and 16 planes of tiles × channels."""
+    """The linear maps between the tiles of a batch of images and the planes of tiles × channels."""
 
     pixels: Ints
     """The offset of each pixel within a tile."""
@@ -51,15 +67,15 @@ class Tiling(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def tiling(shape: tuple[int, ...], dtype: np.dtype, of_inputs: bool) -> Tiling:
-    """For padded inputs or for outputs, as samples × even height × even width × channels."""
+def tiling(shape: tuple[int, ...], dtype: np.dtype, step: int, of_inputs: bool) -> Tiling:
+    """For padded inputs or for outputs, as samples × height × width × channels, in whole tiles."""
     samples, height, width, channels = shape
-    side, basis = (4, np.kron(_B_T, _B_T)) if of_inputs else (2, np.kron(_A_T, _A_T).T)
+    side, along = (SIDE, _B_T) if of_inputs else (step, _powers(step))
     pixels = np.add.outer(np.arange(side) * width, np.arange(side)).ravel() * channels
-    rows = np.add.outer(np.arange(samples) * height, np.arange(0, height - side + 1, 2))
-    corners = np.add.outer(rows * width, np.arange(0, width - side + 1, 2)) * channels
+    rows = np.add.outer(np.arange(samples) * height, np.arange(0, height - side + 1, step))
+    corners = np.add.outer(rows * width, np.arange(0, width - side + 1, step)) * channels
     panels = np.add.outer(corners, np.arange(0, channels, PAIR_BYTES // dtype.itemsize)).ravel()
-    planes, basis = np.arange(16) * TILES * channels, basis.astype(dtype)
+    planes, basis = np.arange(PLANES) * TILES * channels, np.kron(along, along).astype(dtype)
     return Tiling(pixels, panels, _sparse(basis, pixels), _sparse(basis.T, planes))
 
 
@@ -73,7 +89,7 @@ def _sparse(matrix: Array, places: Ints) -> Sparse:
 @kernel
 def _chunk(tiles: Tiling, first: int, planes: Array) -> tuple[Ints, Matrix]:
     """The panels of the tiles from `first` on: where they lie in the images, and in the planes."""
-    values, rows, columns = by_panel(planes.reshape(16, -1))
+    values, rows, columns = by_panel(planes.reshape(PLANES, -1))
     panels = tiles.panels[first * len(columns) // TILES :][: len(columns)]
     return panels, Matrix(values, rows, columns[: len(panels)])
 
@@ -95,7 +111,7 @@ def _scatter(planes: Array, tiles: Tiling, first: int, images: Array, fresh: np.
 def _multiply(left: Array, right: Array, bases: Array, out: Array, count: int) -> None:
     """out = base + left·right in each plane, for its first `count` tiles."""
     a, b, c = by_entry(left[0][:count]), by_panel(right[0]), by_panel(out[0][:count])
-    for k in range(16):
+    for k in range(PLANES):
         add_product(_on(left[k], a), _on(right[k], b), _on(out[k], c), bases[k], WHOLE)
 
 
@@ -131,13 +147,13 @@ def add_gradients(
 ) -> None:
     """∂U += Vᵀ·∂M and ∂V = ∂M·Uᵀ, where ∂M = A ∂Y Aᵀ."""
     total = len(inputs.panels) * 2 * lanes(x) // v.shape[2]
-    bases = np.zeros((16, v.shape[2]), v.dtype)
+    bases = np.zeros((PLANES, v.shape[2]), v.dtype)
     (_, tiles, channels), b, c = by_entry(v[0]), by_panel(m[0]), by_panel(of_u[0])
     for first in range(0, total, TILES):
         count = min(TILES, total - first)
         _gather(x, inputs, first, v)
         _gather(of_y, outputs, first, m)
-        for k in range(16):
+        for k in range(PLANES):
             a = Matrix(v[k].reshape(-1), channels, tiles[:count])
             add_product(a, _on(m[k], b), _on(of_u[k], c), x[:0], WHOLE)
         for tile in range(count):
