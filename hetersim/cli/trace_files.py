@@ -16,7 +16,7 @@ from hetersim.fleet.logs.saved import is_results_folder
 from hetersim.fleet.readers.availability import read_availability
 from hetersim.fleet.readers.compute import read_compute
 from hetersim.fleet.readers.devices import read_devices
-from hetersim.fleet.readers.formats import guess_format
+from hetersim.fleet.readers.formats import likely_formats
 from hetersim.fleet.readers.links import read_links
 from hetersim.fleet.traces import TraceSet
 from hetersim.fleet.workload import Workload
@@ -53,19 +53,17 @@ def read_any(
     path: Path, kind: str | None, form: str | None, sets: list[str] | None, scenario: str | None
 ) -> tuple[str, TraceSet | DeviceTable]:
     """Read a file or a folder, whose kind and format are guessed unless they are given."""
-    keys = {"path": str(path)} | table_of(sets) | ({"format": form} if form else {})
+    keys = {"path": str(path)} | applied({}, layer_of(parse_assignments(sets)))
+    keys |= {"format": form} if form else {}
     mapped = keys["columns"] if isinstance(keys.get("columns"), dict) else {}
-    guess = (
-        ("devices", "task-log") if is_results_folder(path) else guess_format(path, tuple(mapped))
-    )
-    kind = kind or _KIND_OF_FORMAT.get(form) or (guess[0] if guess else None)
+    likely = [("devices", "task-log")] if is_results_folder(path) else likely_formats(path, mapped)
+    kind = kind or _KIND_OF_FORMAT.get(form) or (likely[0][0] if likely else None)
     if kind is None:
         raise InputError(
             f"{path}: it is empty, or in no format that hetersim recognises. Give --kind and "
             "--format, or map a table's columns, as in --set columns.time_s=Timestamp."
         )
-    if guess and guess[0] == kind:
-        keys.setdefault("format", guess[1])
+    keys.setdefault("format", next((name for of, name in likely if of == kind), "csv"))
     if kind == "links":
         return kind, read_links(validated(LinkFile, keys))
     if kind == "availability":
@@ -73,10 +71,6 @@ def read_any(
     if kind == "compute":
         return kind, read_compute(validated(ComputeFile, keys))
     return kind, _devices(validated(DeviceFile, keys), scenario)
-
-
-def table_of(sets: list[str] | None) -> dict[str, Any]:
-    return applied({}, layer_of(parse_assignments(sets)))
 
 
 def validated(section: type[Settings], keys: dict[str, Any]) -> Settings:

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from hetersim.data.dataset import Dataset
 from hetersim.errors import InputError, did_you_mean
-from hetersim.fleet.classes import DeviceClass, known_classes
+from hetersim.fleet.classes import DeviceClass, bundled_classes, known_classes
 from hetersim.learning.own_rule import rule_of
 from hetersim.plugins import name_of
 from hetersim.policies.choose import needs_of, precision_needs, selector_of
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.base import Section
 from hetersim.scenario.schema.choice import is_plugin
+from hetersim.scenario.schema.fleet import Diurnal
 from hetersim.scenario.schema.rounds import ADAPTIVE_POLICIES
 
 
-def policy_needs(scenario: Scenario) -> dict[str, frozenset[str]]:
+def _policy_needs(scenario: Scenario) -> dict[str, frozenset[str]]:
     """What the selector and the precision policy need, by the words that name them."""
     return {
         f'round.selector "{name_of(scenario.round.selector)}"': needs_of(selector_of(scenario)),
@@ -27,14 +28,28 @@ def check_combination(
     scenario: Scenario, data: Dataset, classes: Sequence[DeviceClass], timing_only: bool
 ) -> tuple[str, ...]:
     """Raise `InputError` for the first conflict, or else give the notes."""
-    needs = policy_needs(scenario)
+    needs = _policy_needs(scenario)
     for conflict in (
+        *_of_profiles(scenario, classes),
         *_of_widths(scenario, classes),
         *_of_learning(scenario, data, needs, timing_only),
         *_of_time(scenario, needs),
     ):
         raise InputError(conflict)
-    return (*_idle_keys(scenario), *_without_deadline(scenario))
+    return (*_idle_keys(scenario), *_idle_fleet(scenario, classes), *_without_deadline(scenario))
+
+
+def _of_profiles(scenario: Scenario, classes: Sequence[DeviceClass]) -> Iterator[str]:
+    present = {each.name.casefold(): each.name for each in classes}
+    for name in _unused_profiles(scenario, classes):
+        if meant := present.get(name.casefold()):
+            yield f"fleet.profiles: no device is of class {name!r}. Did you mean {meant!r}?"
+
+
+def _unused_profiles(scenario: Scenario, classes: Sequence[DeviceClass]) -> list[str]:
+    """The classes that the scenario adds, and that no device has."""
+    expected = {*bundled_classes(), *(each.name for each in classes)}
+    return [name for name in scenario.fleet.profiles if name not in expected]
 
 
 def _of_widths(scenario: Scenario, classes: Sequence[DeviceClass]) -> Iterator[str]:
@@ -131,6 +146,14 @@ def _idle_keys(scenario: Scenario) -> Iterator[str]:
         yield from _idle(aggregation, rule, "beta1", "beta2", "tau")
     if aggregation.rule != "q-fedavg":
         yield from _idle(aggregation, rule, "q")
+
+
+def _idle_fleet(scenario: Scenario, classes: Sequence[DeviceClass]) -> Iterator[str]:
+    fleet = scenario.fleet
+    for name in _unused_profiles(scenario, classes):
+        yield f"fleet.profiles.{name} has no effect where no device is of that class."
+    if fleet.availability != "diurnal" and fleet.diurnal != Diurnal():
+        yield 'fleet.diurnal has no effect where fleet.availability is not "diurnal".'
 
 
 def _idle(section: Section, where: str, *names: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ Arrow imports pandas as soon as it converts a Python value or hands an array to 
 that time, columns are only matched against patterns here, and reach NumPy through DLPack.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -67,32 +67,41 @@ def is_missing(cells: Cells) -> Bools:
     return matches(cells, _MISSING)
 
 
-def marks_shown(columns: Iterable[Cells]) -> set[str]:
+def marks_shown(cells: Cells) -> set[str]:
     """The decimal marks that some cell proves: `2,5` and `1.234,5` do, and `1,234` does not."""
     shown = set()
-    for cells in columns:
-        for mark, other in (".,", ",."):
-            proof = (
-                rf"^[+-]?(\d*[{mark}](\d{{1,2}}|\d{{4,}})|(0|\d{{4,}})?[{mark}]\d+"
-                rf"|\d{{1,3}}(([{other}]|{_GROUPING})\d{{3}})+[{mark}]\d+"
-                rf"|\d{{1,3}}([{other}]\d{{3}}){{2,}}|\d*[{mark}]\d+[eE][+-]?\d+){_EXPONENT}$"
-            )
-            if mark not in shown and (
-                matches(cells[:1000], proof).any()
-                or (_holds(cells, ",.") and matches(cells, proof).any())
-            ):
-                shown.add(mark)
+    for mark, other in (".,", ",."):
+        proof = (
+            rf"^[+-]?(\d*[{mark}](\d{{1,2}}|\d{{4,}})|(0|\d{{4,}})?[{mark}]\d+"
+            rf"|\d{{1,3}}(([{other}]|{_GROUPING})\d{{3}})+[{mark}]\d+"
+            rf"|\d*[{mark}]\d+[eE][+-]?\d+){_EXPONENT}$"
+        )
+        if _holds(cells, mark) and any(matches(some, proof).any() for some in (cells[:999], cells)):
+            shown.add(mark)
     return shown
+
+
+def is_numeric(cells: Cells) -> bool:
+    """Whether most of the first values look like numbers."""
+    cells = cells[:10_000]
+    numbers = matches(cells, r"^[+−-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?$")
+    numbers &= ~matches(cells, r"\.\d\d?\.")
+    return bool(2 * numbers.sum() > (~is_missing(cells)).sum())
 
 
 def parse_numbers(cells: Cells, separator: str, file_marks: Callable[[], set[str]]) -> Floats:
     """Each cell's number, and NaN where it is missing.
 
-    The decimal mark is the one that the column proves, or else the rest of the file.
+    The decimal mark is the one that the column proves, or else the file's other numbers.
     """
     if not _holds(cells, ",." if separator != "," else ","):
         return _with_mark(cells, ".")
-    marks = marks_shown([cells[:1000]]) or marks_shown([cells]) or file_marks()
+    marks = marks_shown(cells) or _marks_beside_millions(cells)
+    if not marks:
+        marks = file_marks()
+        # Semicolons go with decimal commas, so the points elsewhere may be in versions or dates.
+        if separator == ";" and marks == {"."} and _holds(cells, ","):
+            marks = set()
     if len(marks) == 1:
         return _with_mark(cells, *marks)
     doubtful = matches(cells, rf"^[+-]?[\d.,]*[{',.' if separator == ';' else ','}]\d+$")
@@ -138,6 +147,12 @@ def parse_times(cells: Cells) -> Floats:
     return 86_400 * _days(parts) + 3600 * hour + seconds - ahead
 
 
+def _marks_beside_millions(cells: Cells) -> set[str]:
+    """A mark that comes twice in a number groups its digits, which leaves the other one."""
+    twice = r"^[+-]?\d{{1,3}}([{}]\d{{3}}){{2,}}$"
+    return {mark for mark, other in (".,", ",.") if matches(cells, twice.format(other)).any()}
+
+
 def _with_mark(cells: Cells, mark: str) -> Floats:
     if mark == "," and not _holds(cells, "."):
         cells, mark = pc.replace_substring(cells, ",", "."), "."
@@ -147,7 +162,8 @@ def _with_mark(cells: Cells, mark: str) -> Floats:
         except pa.ArrowInvalid:
             pass
     grouping = f"([{'.' if mark == ',' else ','}]|{_GROUPING})"
-    number = rf"^[+−-]?((\d+|\d{{1,3}}({grouping}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}$"
+    whole = rf"(\d+|[1-9]\d?\d?({grouping}\d{{3}})+)"
+    number = rf"^[+−-]?({whole}([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}$"
     for part in (cells[:100], cells):
         _require(
             matches(part, f"{number}|{_MISSING}"), "is not a number. Write digits with no unit."

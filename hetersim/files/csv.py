@@ -96,7 +96,7 @@ class CsvTable:
     def cells(self, column: str, *, exact: bool = False) -> Cells:
         """The column as an Arrow array of text, without spaces around a cell unless `exact`."""
         cells = self._columns[self._place(column)]
-        return cells if exact else parse.trimmed(cells)
+        return cells if exact else self._unpadded(cells)
 
     def labels(self, column: str) -> tuple[Ints, Array]:
         """Each row's index into the distinct texts, and those texts in order of appearance."""
@@ -111,11 +111,7 @@ class CsvTable:
         return parse.is_missing(self.cells(column))
 
     def is_numeric(self, column: str) -> bool:
-        """Whether most of the column's first values look like numbers."""
-        cells = self.cells(column)[:10_000]
-        numbers = parse.matches(cells, r"^[+−-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?$")
-        numbers &= ~parse.matches(cells, r"\.\d\d?\.")
-        return bool(2 * numbers.sum() > (~parse.is_missing(cells)).sum())
+        return parse.is_numeric(self.cells(column))
 
     def is_date(self, column: str) -> bool:
         return parse.is_date(self.cells(column))
@@ -185,7 +181,18 @@ class CsvTable:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return parse.marks_shown(map(parse.trimmed, self._columns))
+        numeric = filter(parse.is_numeric, map(self._unpadded, self._columns))
+        return {mark for cells in numeric for mark in parse.marks_shown(cells)}
+
+    @cached_property
+    def _pads_quotes(self) -> bool:
+        return b'"' in self._body and f'{self._layout.separator} "'.encode() in self._body
+
+    def _unpadded(self, cells: Cells) -> Cells:
+        """Arrow takes a quote that follows a space, as in `1, "a"`, for part of the text."""
+        if self._pads_quotes:
+            cells = pc.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1")
+        return parse.trimmed(cells)
 
     def _place(self, column: str) -> int:
         exact = column in self.header

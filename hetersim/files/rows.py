@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from hetersim.errors import InputError
@@ -43,11 +42,7 @@ def split_columns(path: Path, layout: Layout, body: bytes) -> list[Cells]:
     except pa.ArrowInvalid as error:
         _refuse_ragged(path, layout, body)
         raise InputError(f"{path}: not a table ({str(error)[:200]}). Save it as CSV.") from None
-    padded_quotes = quotes > 0 and f'{layout.separator} "'.encode() in body
-    columns = [column.combine_chunks() for column in table.columns]
-    if padded_quotes:
-        return [pc.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1") for cells in columns]
-    return columns
+    return [column.combine_chunks() for column in table.columns]
 
 
 def _is_aside(line: str) -> bool:

@@ -30,13 +30,13 @@ class Depot:
     population: Population
     links: Deck
     speeds: Deck
-    availability: Deck | None
-    """None where it is generated from the seed."""
+    availability: Deck
+    """Not used where it is generated from the seed."""
 
     @property
     def notes(self) -> tuple[str, ...]:
         parts = (self.population, self.links, self.speeds, self.availability)
-        return tuple(note for part in parts if part for note in part.notes)
+        return tuple(note for part in parts for note in part.notes)
 
     def fleet(self, seed: int, traits: Floats | None = None) -> Fleet:
         """Deal classes and traces. `traits` sets the clients apart, for `fleet.skew`."""
@@ -50,7 +50,7 @@ class Depot:
         hardware = Hardware(
             kinds=kinds,
             kind_of=kind_of,
-            samples=np.minimum(self.sizes, workload.max_samples or np.iinfo(np.int64).max),
+            samples=workload.samples(self.sizes),
             channels=(down, speed, up, online),
             speedups=np.array([each.speedup for each in classes]),
             payload_bytes=workload.payload_bytes,
@@ -88,7 +88,7 @@ class Depot:
         return kind_of
 
     def _availability(self, seed: int) -> Deck:
-        if self.availability:
+        if self.scenario.fleet.availability != "diurnal":
             return self.availability
         from hetersim.fleet.diurnal import diurnal
 
@@ -104,7 +104,7 @@ def read_depot(scenario: Scenario, workload: Workload, sizes: Ints, names: Array
         from hetersim.fleet.readers.devices import read_devices
 
         table = read_devices(scenario, workload)
-        devices = population.from_table(table, scenario, workload, clients, names)
+        devices = population.from_table(table, scenario, workload, sizes, names)
 
     def deck(file: TraceFile, reader: Callable[[Any], TraceSet]) -> Deck:
         traces = remembered(file.model_dump(exclude={"assign"}), lambda: reader(file), reader)
@@ -124,9 +124,10 @@ def read_depot(scenario: Scenario, workload: Workload, sizes: Ints, names: Array
 
         speeds = deck(settings.compute, read_compute)
 
-    availability = dealing.steady(1) if settings.availability == "always" else None
+    availability = dealing.steady(1)
     if isinstance(settings.availability, AvailabilityFile):
         from hetersim.fleet.readers.availability import read_availability
 
         availability = deck(settings.availability, read_availability)
-    return Depot(scenario, workload, sizes, devices, links, speeds, availability)
+    decks = dealing.on_one_clock((links, speeds, availability))
+    return Depot(scenario, workload, sizes, devices, *decks)

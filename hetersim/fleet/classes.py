@@ -15,8 +15,8 @@ from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.fleet import Profile, Speedup
 
-_ORDINARY = "M"
-"""The class whose power a user's own class takes, unless it gives its own."""
+ORDINARY = "M"
+"""The class of a device that names none, and whose power a user's own class takes by default."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,18 @@ def class_shares(scenario: Scenario) -> dict[str, float]:
     return {name: share for name, share in shares.items() if share > 0}
 
 
+def bundled_classes() -> list[str]:
+    return list(_table()["classes"])
+
+
 def known_classes(scenario: Scenario) -> list[str]:
     """The bundled classes, and those that the scenario adds."""
-    return list(_table()["classes"] | scenario.fleet.profiles)
+    return list(dict.fromkeys([*bundled_classes(), *scenario.fleet.profiles]))
 
 
 def device_class(name: str, scenario: Scenario, workload: Workload) -> DeviceClass:
     own = scenario.fleet.profiles.get(name, Profile())
-    bundled = _table()["classes"].get(name, _table()["classes"][_ORDINARY])
+    bundled = _table()["classes"].get(name, _table()["classes"][ORDINARY])
     batch_s, batch_sd_s = (own.batch_s, 0.0) if own.batch_s else _batch_time(name, workload)
     return DeviceClass(
         name=name,
@@ -69,7 +73,7 @@ def device_class(name: str, scenario: Scenario, workload: Workload) -> DeviceCla
 def _batch_time(name: str, workload: Workload) -> tuple[float | None, float]:
     """The mean and standard deviation, in seconds: measured if possible, else estimated."""
     models = _table()["models"]
-    if name not in _table()["classes"]:
+    if name not in bundled_classes():
         return None, 0.0
     if workload.measured_as is not None:
         row = models[workload.measured_as]

@@ -1,7 +1,8 @@
 """Which device replays which trace."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import files
 
 import numpy as np
@@ -10,7 +11,9 @@ from hetersim.arrays import Array
 from hetersim.errors import InputError
 from hetersim.fleet.channel import Channel
 from hetersim.fleet.names import match_names
-from hetersim.fleet.traces import Traces, TraceSet
+from hetersim.fleet.segments import Segments
+from hetersim.fleet.statistics import stretches
+from hetersim.fleet.traces import SECOND_US, Traces, TraceSet
 from hetersim.luck import Luck
 from hetersim.scenario.schema.fleet import TraceFile
 
@@ -25,6 +28,8 @@ class Deck:
     shuffled: bool = True
     trace_of: Array | None = None
     notes: tuple[str, ...] = ()
+    origin_s: float = 0.0
+    """The date of time 0, where dated traces are replayed unshifted."""
 
     def deal(self, luck: Luck, shift_unit_us: int = 1) -> list[Channel]:
         """A shuffled deal steps through the traces by a random stride, so it uses all equally."""
@@ -56,13 +61,16 @@ def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | No
     if file.assign == "random":
         return _shuffled(traces)
     if file.assign == "in-order":
-        return Deck(traces.channels, False, notes=traces.notes)
+        return Deck(traces.channels, False, None, traces.notes, traces.origin_s)
     trace_of = match_names(names, devices, traces.names)
     unmatched = np.flatnonzero(trace_of < 0)
     if len(unmatched) == 0:
-        return Deck(traces.channels, False, trace_of.astype(np.int32), traces.notes)
-    # Numbered traces and numbered devices overlap by chance, which is no sign of a mistake.
-    by_chance = names is None or all(str(name).isdigit() for name in traces.names.tolist())
+        trace_of = trace_of.astype(np.int32)
+        return Deck(traces.channels, False, trace_of, traces.notes, traces.origin_s)
+    # Numbers overlap by chance where devices have no names, or the traces are a published set.
+    by_chance = names is None or (
+        file.format != "csv" and all(str(name).isdigit() for name in traces.names.tolist())
+    )
     if file.assign is None and (len(unmatched) == devices or by_chance):
         matched = devices - len(unmatched)
         note = (
@@ -75,6 +83,25 @@ def from_file(traces: TraceSet, file: TraceFile, devices: int, names: Array | No
         f"{file.path}: {len(unmatched):,} of {devices:,} devices, such as {example!r}, have no "
         'trace of their name. Add their traces, or set assign to "random" or "in-order".'
     )
+
+
+def on_one_clock(decks: Sequence[Deck]) -> Iterator[Deck]:
+    """Files with dates keep their distance in time. The earliest sets time 0."""
+    first_s = min((deck.origin_s for deck in decks if deck.origin_s), default=0)
+    for deck in decks:
+        if deck.origin_s > first_s:
+            later = tuple(_delayed(traces, deck.origin_s - first_s) for traces in deck.channels)
+            yield replace(deck, channels=later, origin_s=first_s)
+        else:
+            yield deck
+
+
+def _delayed(traces: Traces, by_s: float) -> Traces:
+    spans, (_, start_s, length_s, values) = traces.spans, stretches(traces)
+    segments = Segments(
+        np.append(0, spans["end"]), start_s + by_s, start_s + length_s + by_s, values
+    )
+    return segments.repeated(np.full(len(spans), by_s), spans["period_us"] / SECOND_US, spans["cv"])
 
 
 def _shuffled(traces: TraceSet, notes: tuple[str, ...] = ()) -> Deck:

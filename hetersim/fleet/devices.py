@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hetersim.arrays import Array, Floats
+from hetersim.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -21,5 +21,5 @@ class DeviceTable:
     failure_rate: Floats | None = None
     notes: tuple[str, ...] = ()
     """What users should be told once, such as what was skipped."""
-    partial: bool = False
-    """Whether these are a sample of the fleet, as the devices in a log are."""
+    samples: Ints | None = None
+    """Those of each device's tasks, if it comes from a log, which may hold part of the fleet."""

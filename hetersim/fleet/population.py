@@ -9,7 +9,8 @@ from hetersim.errors import InputError
 from hetersim.fleet.classes import DeviceClass, class_shares, device_class
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, KIND, UPLOAD
-from hetersim.fleet.names import coded, match_names
+from hetersim.fleet.joining import join_devices, join_log
+from hetersim.fleet.names import coded
 from hetersim.fleet.traces import SECOND_US
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
@@ -49,7 +50,7 @@ def from_shares(
 
 
 def from_table(
-    table: DeviceTable, scenario: Scenario, workload: Workload, clients: int, names: Array | None
+    table: DeviceTable, scenario: Scenario, workload: Workload, sizes: Ints, names: Array | None
 ) -> Population:
     assert scenario.fleet.devices is not None
     path = scenario.fleet.devices.path
@@ -73,10 +74,14 @@ def from_table(
         np.bincount(class_of, kinds["rate"][:, COMPUTE]) / np.bincount(class_of), kind="stable"
     )
     kinds["device_class"] = np.argsort(slowest_first)[class_of]
-    joined = _join_sample(table.names, clients, names, path) if table.partial else None
-    rows, device_names, notes = joined or _join(table.names, clients, names, path)
+    if table.samples is None:
+        rows, device_names, notes = join_devices(table.names, len(sizes), names, path)
+    else:
+        samples = workload.samples(sizes)
+        rows, device_names, notes = join_log(table.names, table.samples, samples, names, path)
+    kind_of = rows.astype(np.int32)
     ordered = tuple(classes[index] for index in slowest_first)
-    return Population(ordered, kinds, device_names, rows, None, has_rates, table.notes + notes)
+    return Population(ordered, kinds, device_names, kind_of, None, has_rates, table.notes + notes)
 
 
 def _kinds(classes: list[DeviceClass], scenario: Scenario, workload: Workload) -> Array:
@@ -106,41 +111,3 @@ def _give(kinds: Array, stage: int, mean: Floats | None, sd: Floats | None) -> N
     given = ~np.isnan(mean)
     kinds["rate"][given, stage] = (1 / (mean * SECOND_US) if stage == COMPUTE else mean)[given]
     kinds["cv"][given, stage] = 0 if sd is None else np.nan_to_num(sd / mean)[given]
-
-
-def _join_sample(
-    devices: Array, clients: int, names: Array | None, path: str
-) -> tuple[Array, Array | None, tuple[str, ...]] | None:
-    """Clients that a log names get their own rows, and the others copy its rows in turn."""
-    rows = match_names(names, clients, devices)
-    unlogged = np.flatnonzero(rows < 0)
-    if len(unlogged) == clients:
-        return None
-    rows[unlogged] = np.arange(len(unlogged)) % len(devices)
-    note = f"{path}: {len(unlogged):,} of {clients:,} clients are not in it, and copy its devices."
-    return rows.astype(np.int32), names, (note,) if len(unlogged) else ()
-
-
-def _join(
-    devices: Array, clients: int, names: Array | None, path: str
-) -> tuple[Array, Array, tuple[str, ...]]:
-    """Each client's row and device name: by name where all match, else in order."""
-    rows = match_names(names, clients, devices)
-    unmatched = np.flatnonzero(rows < 0)
-    if names is not None and 0 < len(unmatched) < clients:
-        raise InputError(
-            f"{path}: some devices are named after clients, but {len(unmatched):,} clients, such "
-            f"as {str(names[unmatched[0]])!r}, have none. Add them, or rename all the devices."
-        )
-    if len(unmatched):
-        rows = np.arange(clients) % len(devices)
-    joined, notes = devices[rows], []
-    if len(devices) > clients:
-        notes.append(f"{path}: the data's {clients:,} clients use as many of its devices.")
-    if len(devices) < clients:
-        notes.append(f"{path}: its {len(devices):,} devices repeat to serve {clients:,} clients.")
-        text = np.dtypes.StringDType()
-        turn = (np.arange(len(devices), clients) // len(devices) + 1).astype(text)
-        joined = joined.astype(text)
-        joined[len(devices) :] += "#" + turn
-    return rows.astype(np.int32), joined, tuple(notes)

@@ -70,6 +70,8 @@ class TraceSet:
     channels: tuple[Traces, ...]
     notes: tuple[str, ...] = ()
     """What users should be told once, such as what was skipped."""
+    origin_s: float = 0.0
+    """The date of time 0 in seconds since 1970, if the file gives dates."""
 
 
 @kernel

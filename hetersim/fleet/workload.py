@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from hetersim.arrays import Ints
 
 
@@ -21,6 +23,10 @@ class Workload:
     """Of one sample's forward pass, from which batch times are otherwise estimated."""
     conversions: int = 0
     """ADC conversions a sample."""
+
+    def samples(self, sizes: Ints) -> Ints:
+        """Those that a task uses, of clients with these sizes."""
+        return np.minimum(sizes, self.max_samples or np.iinfo(np.int64).max)
 
     def batches(self, samples: Ints) -> Ints:
         return self.epochs * -(-samples // self.batch_size)

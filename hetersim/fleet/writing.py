@@ -1,7 +1,6 @@
 """Traces and devices as our own CSV, which reads back to the same thing."""
 
 import re
-from dataclasses import fields
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow.csv
 
 from hetersim.arrays import Array, Ints
 from hetersim.fleet.devices import DeviceTable
+from hetersim.fleet.readers.devices import FIGURES
 from hetersim.fleet.segments import in_order
 from hetersim.fleet.statistics import stretches
 from hetersim.fleet.traces import SECOND_US, Traces, TraceSet
@@ -64,11 +64,11 @@ def compute_csv(speeds: TraceSet) -> bytes:
 
 
 def devices_csv(devices: DeviceTable) -> bytes:
-    figures = {field.name: getattr(devices, field.name) for field in fields(devices)[2:]}
+    figures = {name: getattr(devices, name) for name in FIGURES}
     given = {
         name: values
         for name, values in figures.items()
-        if isinstance(values, np.ndarray) and not np.isnan(values).all()
+        if values is not None and not np.isnan(values).all()
     }
     return _csv({"device": devices.names, "device_class": devices.classes} | given)
 

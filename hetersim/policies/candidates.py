@@ -3,10 +3,9 @@
 import numpy as np
 
 from hetersim.arrays import Bools, Ints
-from hetersim.fleet.census import scan
+from hetersim.fleet.census import poll, scan
 from hetersim.fleet.fleet import ONLINE, Fleet
 from hetersim.luck import Luck
-from hetersim.policies.polling import poll
 from hetersim.policies.view import Devices, ServerView
 
 _NONE_BUSY = np.zeros(0, np.bool_)

@@ -7,6 +7,8 @@ import math
 import random
 import subprocess
 import sys
+from datetime import datetime, timedelta, timezone
+from functools import partial
 
 import numpy as np
 import pytest
@@ -77,9 +79,13 @@ def test_every_way_of_saving_gives_the_same_table(read, form, expect):
         ('a,b\n1,"1,234"\n', "line 2, column 'b': '1,234' could hold a decimal mark"),
         ("a;b\n1;1.234\n", "'1.234' could hold a decimal mark"),
         ("a;b\n1;2,5\n2;2.5\n", "could hold a decimal mark"),
+        ("a;b\n" + "1;2,5\n" * 1200 + "2;0.125\n", "could hold a decimal mark"),
+        ("a;b\n10.2;1,234\n", "could hold a decimal mark"),
+        ("a;b\n3,1;1.234\nx;2.500\n", "could hold a decimal mark"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4.* totals"),
         (b"a,b\n\xe9,1\n", "line 2: not UTF-8"),
     ],
+    ids=lambda value: str(value)[-25:],
 )
 def test_what_is_bad_or_ambiguous_is_named(read, text, message):
     with pytest.raises(InputError, match=f"my.csv.*{message}"):
@@ -89,7 +95,9 @@ def test_what_is_bad_or_ambiguous_is_named(read, text, message):
 def test_the_rest_of_the_file_settles_a_doubtful_mark(read):
     assert read("a;b\n2,5;1.234\n").numbers("b").tolist() == [1234]
     assert read("a;b\n2,5;1,234\n").numbers("b").tolist() == [1.234]
-    assert read("a;b\n2.5;1,234\n").numbers("b").tolist() == [1234]
+    assert read("a\tb\n2.5\t1,234\n").numbers("b").tolist() == [1234]
+    assert read("a;b\n1;1.234.567\n1;1.234\n").numbers("b").tolist() == [1_234_567, 1234]
+    assert read("ip\tb\n192.168.100.101\t1.234\n").numbers("b").tolist() == [1.234]
 
 
 def test_missing_values_and_units(read):
@@ -102,6 +110,11 @@ def test_labels_are_one_whichever_way_an_accent_is_stored(read):
     table = read("a,b\nzoe\u0308,1\n zo\u00eb,2\n")
     assert table.labels("a")[0].tolist() == [0, 0]
     assert table.cells("a", exact=True)[1].as_py() == " zo\u00eb"
+
+
+def test_exact_text_keeps_its_quotes(read):
+    table = read('a,b\n1," ""to be"""\n2,"or, ""not"""\n')
+    assert table.cells("b", exact=True).tolist() == [' "to be"', 'or, "not"']
 
 
 @pytest.mark.parametrize(
@@ -167,6 +180,45 @@ def test_what_pythons_writer_saves_reads_back(read, seed):
     assert (distinct[codes].tolist(), table.numbers("value").tolist()) == (names, values)
 
 
+def read_or_refused(parse):
+    try:
+        return parse().tolist()
+    except InputError as error:
+        assert "my.csv" in str(error)
+
+
+def test_numbers_in_any_locale_are_right_or_refused(read):
+    chance, refused = random.Random(0), 0
+    locales = [",.", ",.,", ";.", ";,", ";,.", ";, ", ";.'", "\t.", "\t.,", "\t,", "\t, ", "|."]
+    for _ in range(300):
+        separator, mark, *grouping = chance.choice(locales)
+        places, largest = chance.randrange(5), 10 ** chance.randrange(1, 8)
+        values = [round(chance.uniform(-largest, largest), places) for _ in range(4)]
+        marks = str.maketrans({".": mark, ",": "".join(grouping)})
+        rows = (f'x{separator}"{f"{value:,.{places}f}".translate(marks)}"\n' for value in values)
+        table = read(f"a{separator}b\n" + "".join(rows))
+        found = read_or_refused(partial(table.numbers, "b"))
+        assert found in (values, None)
+        refused += found is None
+    assert refused < 45
+
+
+def test_stamps_in_any_form_are_right_or_refused(read):
+    chance, refused = random.Random(0), 0
+    dates = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"]
+    clocks = [" %H:%M:%S", "T%H:%M:%S%z", "_%H.%M.%S", " %I:%M:%S %p", " %H:%M:%S.%f %z"]
+    for _ in range(200):
+        form = chance.choice(dates) + chance.choice(clocks)
+        zone = timezone(timedelta(minutes=30 * chance.randrange(-24, 25) * ("%z" in form)))
+        first = chance.randrange(10**9, 2 * 10**9)
+        seconds = [first + chance.randrange(10**6) for _ in range(3)]
+        rows = (f"x,{datetime.fromtimestamp(each, zone):{form}}\n" for each in seconds)
+        found = read_or_refused(partial(read("a,t\n" + "".join(rows)).seconds, "t"))
+        assert found in (seconds, None)
+        refused += found is None
+    assert refused < 30
+
+
 def test_damaged_files_read_or_are_refused(read):
     chance, refused = random.Random(0), 0
     for _ in range(200):
@@ -177,7 +229,8 @@ def test_damaged_files_read_or_are_refused(read):
             table = read("".join(text), ["name", "rate"])
             assert len(table.numbers("rate")) == len(table.seconds("time_s")) == len(table)
         except InputError as error:
-            refused += "my.csv" in str(error)
+            assert "my.csv" in str(error)
+            refused += 1
     assert 60 < refused < 200
 
 

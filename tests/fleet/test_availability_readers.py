@@ -121,6 +121,22 @@ def test_random_intervals_agree_with_a_grid_of_seconds(tmp_path, seed):
     assert {t % period for a, b in spells for t in range(int(a), int(b))} == expected
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_random_state_logs_agree_with_a_walk_through_their_messages(tmp_path, seed):
+    states = {"screen_lock": 0, "wifi": 1, "battery_charged_on": 2}
+    ends = {"screen_unlock": 0, "4g": 1, "unknown": 1, "battery_charged_off": 2}
+    generator = np.random.default_rng(seed)
+    words = generator.choice([*states, *states, *ends, "57%", "screen_on"], 60)
+    met, expected = set(), set()
+    for second, word in enumerate(words[:-1]):
+        met = (met | {states.get(word)}) - {ends.get(word), None}
+        expected |= {second} if len(met) == 3 else set()
+    lines = [f"2020-01-24 22:00:{second:02}\t{word}" for second, word in enumerate(words)]
+    log = {"a": {"messages": "\n".join(generator.permutation(lines))}}
+    _, spells = online(availability(save(tmp_path / "s.json", log), format="flash"))["a"]
+    assert {t % 59 for a, b in spells for t in range(int(a), int(b))} == expected
+
+
 TIMER = '{"7": {"isSuccess": true, "trace_start": 0, "trace_end": 9, "ready_time": %s}}'
 
 
@@ -131,6 +147,7 @@ TIMER = '{"7": {"isSuccess": true, "trace_start": 0, "trace_end": 9, "ready_time
         (HEADER + "a,0,\n", "csv", "line 2, column 'end_s': an empty cell"),
         ("phone,start_s,end_s\na,0,5\n", "csv", "no column 'trace'"),
         (HEADER + "a,5,1\n", "csv", "every interval ends before it starts"),
+        (HEADER + "a,9:00:00,10:00:00\na,22:00:00,6:00:00\n", "csv", "line 3.* past midnight"),
         (HEADER + "a,0,5\n", "fedscale", 'Set format = "csv"'),
         (TIMER % "[[1, 2, 3]]", "flash", "record '7': 'ready_time' must be a list of"),
         (TIMER % "[[1, null]]", "flash", "record '7': 'ready_time' must be a list of"),

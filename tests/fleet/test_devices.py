@@ -135,6 +135,13 @@ def test_a_partial_match_of_names_is_an_error(deal):
         deal("abx")
 
 
+def test_numbers_are_names_too_in_users_own_files(tmp_path):
+    devices = save(tmp_path / "d.csv", HEADER + "101,M,1,1,1\n102,M,1,1,1\n")
+    links = save(tmp_path / "l.csv", "trace,time_s,down_mbps,up_mbps\n101,0,1,1\n")
+    with pytest.raises(InputError, match="1 of 2 devices, such as '102', have no trace"):
+        tasks(2, devices={"path": devices}, links={"path": links})
+
+
 def test_a_random_deal_keeps_the_time_of_day(tmp_path):
     rows = "".join(f"x,{day * DAY + 3600},{day * DAY + 7200}\n" for day in (0, 2))
     file = {"path": save(tmp_path / "a.csv", "trace,start_s,end_s\n" + rows)}

@@ -1,6 +1,7 @@
 """Link and compute traces: a hand-worked task for each format, and bad files."""
 
 import gzip
+import random
 
 import numpy as np
 import pytest
@@ -84,8 +85,49 @@ def test_other_peoples_columns_and_units(tmp_path):
     save(tmp_path / "logs/car.csv.gz", gzip.compress(b"ms,rx\n0,125\n"))
     columns = {"time_s": "ms", "down_mbps": "rx"}
     read = links(tmp_path / "logs", columns=columns, time_unit="ms", rate_unit="kB/s", up_ratio=2)
-    assert steps(read, 1) == {"bus": (2, [(0, 16), (1, 48)]), "car": (1, [(0, 2)])}
+    assert steps(read, 1) == {"bus": (1.5, [(0, 16), (1, 48)]), "car": (1, [(0, 2)])}
     assert "gaps: 1" in read.notes[0] and "repeats: 1" in read.notes[1]
+
+
+def test_a_gap_changes_neither_the_period_nor_the_other_direction(tmp_path):
+    rows = "a,0,1,1\na,10,2,2\na,20,3,\nb,0,-,1\nb,10,5,2\nb,10,,4\nb,20,6,-\n"
+    read = links(save(tmp_path / "l.csv", HEADER + rows))
+    assert steps(read) == {"a": (30, [(0, 1), (10, 2), (20, 3)]), "b": (30, [(0, 5), (20, 6)])}
+    assert steps(read, 1) == {"a": (30, [(0, 1), (10, 2)]), "b": (30, [(0, 1), (10, 3)])}
+
+
+def test_dated_files_share_one_clock(tmp_path):
+    # Time 0 is 09:00:00, and the link's log begins 3 s later. Before that it repeats its last
+    # 3 s, at 2 Mbit/s, and the other 6 Mbit then take 0.5 s.
+    rows = "0,2024-03-01 09:00:03,12,12\n0,2024-03-01 09:00:08,2,12\n"
+    spell = "trace,start_s,end_s\n0,2024-03-01 09:00:00,2024-03-01 10:00:00\n"
+    task = one_task(
+        links={"path": save(tmp_path / "l.csv", HEADER + rows)},
+        availability={"path": save(tmp_path / "a.csv", spell)},
+    )
+    assert stages(task) == [3.5, 1, 1]
+
+
+def test_a_key_that_the_format_would_ignore_is_refused():
+    with pytest.raises(InputError, match='format "flash" takes no rate_unit'):
+        one_task(links={"path": "l.json", "format": "flash", "rate_unit": "kbit/s"})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_bare_files_hold_their_own_totals(tmp_path, seed):
+    chance = random.Random(seed)
+    end, title = chance.choice(["\n", "\r\n", "\n\n"]), chance.choice(["", "# a bus ride\n"])
+    stamps = sorted(chance.choices(range(300), k=200))
+    packets = save(tmp_path / "m", title + end.join(map(str, stamps)))
+    assert links(packets, format="mahimahi").channels[0].means == pytest.approx(2400 / stamps[-1])
+
+    gap = chance.choice(["\t", " ", "   ", ";", ", "])
+    times, rates = sorted(chance.sample(range(900), 30)), chance.choices(range(40), k=30)
+    rows = [f"{time / 4}{gap}{rate / 2}" for time, rate in zip(times, rates, strict=True)]
+    chance.shuffle(rows)
+    [down, _] = links(save(tmp_path / "t", title + end.join(rows)), format="two-column").channels
+    held = np.append(np.diff(times), times[-1] - times[-2])
+    assert down.means == pytest.approx(np.average(rates, weights=held) / 2)
 
 
 def test_traces_of_one_file_keep_their_common_clock(tmp_path):
@@ -135,7 +177,17 @@ FLASH = '{"x": {"down_u": %s, "down_sigma": 1, "up_u": 1, "up_sigma": 1}}'
         (HEADER + "a,1700000000000,1,1\n", {}, "line 2.* unit"),
         (HEADER + "a,0,1,1\na,1e11,1,1\n", {}, "over a century"),
         ("time_s,down_mbps,upload\n0,1,1\n", {}, "no column 'up_mbps'.* up_ratio"),
-        ("time_s,down_MBps,up_MBps\n0,1,1\n", {}, "may hold megabytes"),
+        (
+            "time_s,down_MBps,up_MBps\n0,1,1\n",
+            {},
+            "'down_MBps' may not be in Mbit/s. Set rate_unit",
+        ),
+        ("time_s,rxKbps,up_mbps\n0,1,1\n", {"columns": {"down_mbps": "rxKbps"}}, "Set rate_unit"),
+        ("t (ms),down_mbps,up_mbps\n0,1,1\n", {"columns": {"time_s": "t (ms)"}}, "Set time_unit"),
+        (HEADER + "a,23:59:59,1,1\na,00:00:00,2,2\n", {}, "line 3.* may be past midnight"),
+        (HEADER + "a,0,1,1\n# a,1,2,2\n", {}, "line 3.* is a comment"),
+        (HEADER + '"a,0,1,1\nb,0,1,1\n"c,0,1,1\n', {}, "line 2.* quotes"),
+        ("device_class," + HEADER + "M,a,0,-1,1\n", {}, "line 2.* is negative"),
         ("Timestamp,down_mbps,up_mbps\n0,1,1\n", {}, "no column 'time_s'.* set columns"),
         (CLEAN, {"up_ratio": 2}, "up_ratio is set"),
         (CLEAN, {"columns": {"Timestamp": "time_s"}}, "not one of our columns"),

@@ -52,6 +52,18 @@ def test_the_rebuilt_fleet_predicts_success_rates_within_two_points(logged, docu
     assert shares(replayed(logged[1], document)) == pytest.approx(shares(truth), abs=0.02)
 
 
+@pytest.mark.parametrize("name", ["phone-{}", "{}"])
+def test_devices_keep_their_sizes_where_no_names_match(tmp_path, name):
+    # Each device takes 30 s, since the slow ones have few samples. Numbers start from 1.
+    sizes = [300, 10, 100, 30]
+    rows = [f"{name.format(k)},M,{size},32,1,28,1,ok\n" for k, size in enumerate(sizes, 1)]
+    data = {"kind": "counts", "clients": 4, "samples": sizes}
+    document = deployment(rounds=1, data=data, round={})
+    tasks = replayed(save(tmp_path / "log.csv", HEADER + "".join(rows)), document)
+    assert tasks.compute_s.tolist() == pytest.approx([28] * 4)
+    assert tasks.sort_values("samples").device.tolist() == [name.format(k) for k in (2, 4, 3, 1)]
+
+
 def test_leaving_late_tasks_out_would_flatter(logged, tmp_path):
     tasks, _ = logged
     tasks[tasks.outcome != "late"][COLUMNS].to_csv(tmp_path / "log.csv", index=False)

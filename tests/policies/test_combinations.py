@@ -130,6 +130,7 @@ BUFFERED = {"mode": "buffered", "deadline_s": 9}
             True,
             "'M' supports at most 8 bits",
         ),
+        ({"fleet": {"profiles": {"le": {"batch_s": 1}}}}, True, "class 'le'. Did you mean 'LE'"),
         ({"stop": {"accuracy": 0.5}}, True, "timing-only run has no accuracy"),
         ({"stop": {"accuracy": 0.5}} | LEARNERS["lms"], False, "has no accuracy"),
         ({"round": BUFFERED, "training": {"partial_work": True}}, True, "partial_work works with"),
@@ -157,6 +158,8 @@ def test_refusals(sections, timing_only, reason):
     [
         ({"round": {"buffer": 5}}, 'round.buffer has no effect where round.mode is "sync"'),
         ({"round": BUFFERED | {"over_selection": 2}}, "round.over_selection has no effect"),
+        ({"fleet": {"profiles": {"tablet": {}}}}, "fleet.profiles.tablet has no effect"),
+        ({"fleet": {"diurnal": {"days": 2}}}, "fleet.diurnal has no effect"),
         ({"aggregation": {"q": 2}}, "aggregation.q has no effect"),
         ({"precision": {"min_bits": 8}}, "precision.min_bits has no effect"),
         ({"precision": {"policy": "deadline"}}, "has no time to save"),

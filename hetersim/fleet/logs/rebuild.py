@@ -68,7 +68,7 @@ def _rebuilt(file: DeviceFile, scenario: Scenario, workload: Workload) -> Device
         up_sd_mbps=up[1],
         failure_rate=None if explained else _failure_rates(log, class_of),
         notes=_notes(log, stages, file, explained),
-        partial=True,
+        samples=(np.bincount(log.device, log.samples) // np.bincount(log.device)).astype(np.int64),
     )
 
 

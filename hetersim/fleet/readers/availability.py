@@ -30,6 +30,7 @@ class Intervals:
     period_s: Floats
     skipped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    origin_s: float = 0.0
 
 
 def read_availability(file: AvailabilityFile) -> TraceSet:
@@ -41,16 +42,16 @@ def read_availability(file: AvailabilityFile) -> TraceSet:
     trace, start_s, end_s = spells.trace[order], spells.start_s[order], spells.end_s[order]
     offsets = offsets_of(trace, len(spells.names))
     segments = Segments(offsets, start_s, end_s, np.ones(len(trace)))
+    repeat_s = spells.begin_s + spells.period_s
     skipped = spells.skipped | {
         "reversed intervals": int((end_s < start_s).sum()),
         # Our CSV gives a trace that is never online one interval, from 0 to 0.
         "empty intervals": int(((end_s == start_s) & (end_s != 0)).sum()),
-        "intervals past the period": int(
-            (start_s >= (spells.begin_s + spells.period_s)[trace]).sum()
-        ),
+        "intervals past the period": int(((end_s > start_s) & (start_s >= repeat_s[trace])).sum()),
     }
     notes = counted(file.path, "left out what could not be used", skipped) + spells.notes
-    return TraceSet(spells.names, (segments.repeated(spells.begin_s, spells.period_s),), notes)
+    traces = segments.repeated(spells.begin_s, spells.period_s)
+    return TraceSet(spells.names, (traces,), notes, spells.origin_s)
 
 
 def _csv(file: AvailabilityFile) -> Intervals:
@@ -58,12 +59,12 @@ def _csv(file: AvailabilityFile) -> Intervals:
     from hetersim.fleet.readers.tables import read_sheets, traces_of
 
     sheets = read_sheets(file, COLUMNS)
-    start_s, end_s = (
-        np.concatenate([sheet.amounts(column) for sheet in sheets]) for column in COLUMNS[1:3]
-    )
-    for sheet in sheets:
+    times = [(sheet.amounts("start_s"), sheet.amounts("end_s")) for sheet in sheets]
+    for sheet, (start_s, end_s) in zip(sheets, times, strict=True):
+        sheet.refuse_midnight(end_s < start_s, "end_s")
         if not sheet.names_traces and len(sheet.table.header) > 2 + ("period_s" in sheet):
             sheet.theirs("trace")  # Another column may well name the devices.
+    start_s, end_s = map(np.concatenate, zip(*times, strict=True))
     trace, names = traces_of(sheets, start_s)
     if (end_s < start_s).all():
         raise InputError(f"{file.path}: every interval ends before it starts. Swap the columns.")
@@ -80,7 +81,9 @@ def _csv(file: AvailabilityFile) -> Intervals:
         {"traces that end before the last does": early},
     )
     period_s = np.minimum(np.where(given > 0, given, span_s), 4 * MAX_SECONDS)
-    return Intervals(names, trace, start_s, end_s, np.zeros(len(names)), period_s, notes=notes)
+    return Intervals(
+        names, trace, start_s, end_s, np.zeros(len(names)), period_s, {}, notes, origin
+    )
 
 
 def _fedscale(file: AvailabilityFile) -> Intervals:
@@ -140,6 +143,7 @@ def _state_logs(records: Records) -> Intervals:
         first_s - origin,
         whole_days(last_s - first_s) if days else last_s - first_s,
         skipped,
+        origin_s=origin,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from hetersim.arrays import Floats
 from hetersim.errors import InputError
 from hetersim.files.pickles import read_pickle
-from hetersim.fleet.classes import class_shares, known_classes
+from hetersim.fleet.classes import ORDINARY, class_shares, known_classes
 from hetersim.fleet.devices import DeviceTable
 from hetersim.fleet.readers.formats import hinting_at_format
 from hetersim.fleet.readers.records import read_records, uncollected
@@ -25,7 +25,6 @@ _NEEDS = {sd: mean for mean, sd in SPREADS.items()} | {
     "up_mbps": "down_mbps",
 }
 """Columns that make sense only beside another."""
-_ORDINARY = "M"
 _TRAINING_OVER_INFERENCE = 3
 _FEDSCALE_KBIT = 1024
 
@@ -55,7 +54,7 @@ def _csv(file: DeviceFile, known: list[str]) -> DeviceTable:
     figures: dict[str, Any] = {
         column: np.concatenate([_figures(sheet, column) for sheet in sheets]) for column in given
     }
-    classes = np.full(len(names), _ORDINARY, object)
+    classes = np.full(len(names), ORDINARY, object)
     if not given or any("device_class" in sheet for sheet in sheets):
         codes, class_names = classes_of(sheets, known)
         classes = class_names[codes]

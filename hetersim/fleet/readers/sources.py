@@ -10,7 +10,7 @@ from hetersim.scenario.schema.fleet import DeviceFile, TraceFile
 def files_of(section: DeviceFile | TraceFile) -> list[Path]:
     """Every file that reading this section opens."""
     path = Path(section.path)
-    if getattr(section, "format", None) == "mahimahi" and path.is_file() and direction(path):
+    if section.format == "mahimahi" and path.is_file() and direction(path):
         pair = (file for file in files_in(path.parent) if direction(file))
         return [file for file in pair if trace_name(file) == trace_name(path)]
     if isinstance(section, DeviceFile) and section.format == "task-log" and is_results_folder(path):

@@ -8,7 +8,7 @@ import numpy as np
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.errors import InputError
 from hetersim.fleet.readers.tables import Sheet, traces_of
-from hetersim.fleet.readers.units import clock_origin, counted
+from hetersim.fleet.readers.units import DAY_S, clock_origin, counted
 from hetersim.fleet.segments import Segments, in_order, offsets_of
 from hetersim.fleet.traces import Traces, TraceSet
 from hetersim.scenario.schema.fleet import TraceFile
@@ -27,30 +27,34 @@ def read_steps(
     sheets: Sequence[Sheet], file: TraceFile, series: Sequence[Series], own_clocks: bool = False
 ) -> TraceSet:
     """A channel for each series. With `own_clocks`, each file's first stamp is time 0."""
-    time_s = _times(sheets, file, own_clocks)
+    time_s = np.concatenate([_times(sheet, own_clocks) for sheet in sheets])
+    origin_s = clock_origin(time_s.min(), time_s.max(), file.path)
     trace, names = traces_of(sheets, time_s)
     order = in_order(trace, time_s)
-    trace, time_s = trace[order], time_s[order]
+    trace, time_s = trace[order], time_s[order] - origin_s
+    moments = np.flatnonzero(np.append(True, (np.diff(trace) != 0) | (np.diff(time_s) != 0)))
+    stretches, own_span_s = _stretches(trace[moments], time_s[moments], len(names))
+    begin_s = stretches.start_s[stretches.offsets[:-1]]
     channels, blanks = [], 0
     for each in series:
         values = np.concatenate([sheet.measured(each.column) for sheet in sheets])[order]
-        given = ~np.isnan(values)
-        blanks += int((~given).sum())
-        keep = slice(None) if given.all() else given
-        _refuse_dead(trace[keep], values[keep], names, file, each.column)
-        segments, span_s = _segments(trace[keep], time_s[keep], values[keep], len(names))
+        blanks += int(np.isnan(values).sum())
+        for dead in np.flatnonzero(np.bincount(trace, values > 0) == 0)[:1]:
+            raise _idle(file.path, names[dead], each.column)
+        levels = _through_gaps(_averaged(values, moments), stretches.offsets)
+        span_s = own_span_s
         for column in each.period:
             span_s = per_trace(sheets, column, order, trace, span_s)
         if file.period_s:
-            span_s[:] = file.period_s
+            span_s = np.full(len(names), file.period_s)
         cv = np.zeros(len(names))
         cv = per_trace(sheets, each.cv, order, trace, cv) if each.cv else cv
-        channels.append(segments.repeated(segments.start_s[segments.offsets[:-1]], span_s, cv))
+        channels.append(stretches._replace(values=levels).repeated(begin_s, span_s, cv))
         refuse_idle(channels[-1], names, file.path, each.column)
-    repeats = int(((np.diff(trace) == 0) & (np.diff(time_s) == 0)).sum())
+    repeats = len(trace) - len(moments)
     notes = counted(file.path, "the value before a gap holds through it", {"gaps": blanks})
     notes += counted(file.path, "rows with the same time were averaged", {"repeats": repeats})
-    return TraceSet(names, tuple(channels), notes)
+    return TraceSet(names, tuple(channels), notes, origin_s)
 
 
 def per_trace(
@@ -70,11 +74,6 @@ def refuse_idle(traces: Traces, names: Array, path: str, what: str) -> None:
         raise _idle(path, names[idle], f"{what} within its period")
 
 
-def _refuse_dead(trace: Ints, values: Floats, names: Array, file: TraceFile, what: str) -> None:
-    for dead in np.flatnonzero(np.bincount(trace, values, len(names)) <= 0)[:1]:
-        raise _idle(file.path, names[dead], what)
-
-
 def _idle(path: str, name: str, what: str) -> InputError:
     return InputError(
         f"{path}: trace {name!r} is always zero or blank in {what}, so no task on it could ever "
@@ -82,17 +81,17 @@ def _idle(path: str, name: str, what: str) -> InputError:
     )
 
 
-def _times(sheets: Sequence[Sheet], file: TraceFile, own_clocks: bool) -> Floats:
+def _times(sheet: Sheet, own_clock: bool) -> Floats:
     """Files that name their traces share a clock. A file that is one trace has its own."""
-    parts = [sheet.amounts("time_s") for sheet in sheets]
-    for sheet, times in zip(sheets, parts, strict=True):
-        if own_clocks:
-            times -= times.min()
-        elif not sheet.names_traces:
-            _refuse_several_traces(sheet, times)
-            times -= clock_origin(times.min(), times.max(), str(sheet.table.path))
-    time_s = np.concatenate(parts)
-    return time_s - clock_origin(time_s.min(), time_s.max(), file.path)
+    times = sheet.amounts("time_s")
+    if (falls := np.diff(times, prepend=0) < -DAY_S / 2).any():
+        sheet.refuse_midnight(falls & (np.diff(sheet.traces()[0], prepend=0) == 0), "time_s")
+    if own_clock:
+        times -= times.min()
+    elif not sheet.names_traces:
+        _refuse_several_traces(sheet, times)
+        times -= clock_origin(times.min(), times.max(), str(sheet.table.path))
+    return times
 
 
 def _refuse_several_traces(sheet: Sheet, times: Floats) -> None:
@@ -105,15 +104,32 @@ def _refuse_several_traces(sheet: Sheet, times: Floats) -> None:
         )
 
 
-def _segments(trace: Ints, time_s: Floats, values: Floats, traces: int) -> tuple[Segments, Floats]:
-    """Sorted rows as segments, and each trace's span: its last row holds for one more step."""
-    firsts = np.flatnonzero(np.append(True, (np.diff(trace) != 0) | (np.diff(time_s) != 0)))
-    if len(firsts) < len(trace):
-        values = np.add.reduceat(values, firsts) / np.diff(firsts, append=len(trace))
-        trace, time_s = trace[firsts], time_s[firsts]
+def _stretches(trace: Ints, time_s: Floats, traces: int) -> tuple[Segments, Floats]:
+    """Sorted, distinct times as segments with no values yet, and each trace's span.
+
+    A trace's last row holds for one more step.
+    """
     offsets = offsets_of(trace, traces)
     first, last = offsets[:-1], offsets[1:] - 1
     end_s = np.append(time_s[1:], np.inf)
     end_s[last] = np.inf
     step_s = np.where(last > first, time_s[last] - time_s[last - 1], 1.0)
-    return Segments(offsets, time_s, end_s, values), time_s[last] + step_s - time_s[first]
+    return Segments(offsets, time_s, end_s, np.zeros(0)), time_s[last] + step_s - time_s[first]
+
+
+def _averaged(values: Floats, moments: Ints) -> Floats:
+    """The mean of the values given in each run of rows that starts at one of `moments`."""
+    if len(moments) == len(values):
+        return values
+    with np.errstate(invalid="ignore"):
+        given = np.add.reduceat(~np.isnan(values), moments, dtype=np.int64)
+        return np.asarray(np.add.reduceat(np.nan_to_num(values), moments) / given)
+
+
+def _through_gaps(values: Floats, offsets: Ints) -> Floats:
+    """NaN takes its trace's value before it, or at the start of a trace the first one after it."""
+    if not (gaps := np.isnan(values)).any():
+        return values
+    given, firsts = np.flatnonzero(~gaps), np.repeat(offsets[:-1], np.diff(offsets))
+    latest = np.cumsum(~gaps) - 1
+    return values[given[np.maximum(latest, given.searchsorted(firsts))]]

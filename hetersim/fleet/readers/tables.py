@@ -10,15 +10,19 @@ from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.errors import InputError, did_you_mean
 from hetersim.files.cells import matches
 from hetersim.files.csv import CsvTable, read_csv
-from hetersim.files.layout import fold
 from hetersim.files.source import files_in
 from hetersim.fleet.names import coded
 from hetersim.fleet.readers.sources import trace_name
 from hetersim.fleet.readers.units import MBPS, SECONDS
 from hetersim.fleet.segments import is_in_order
-from hetersim.scenario.schema.fleet import DeviceFile, LinkFile, TraceFile
+from hetersim.scenario.schema.fleet import DeviceFile, TraceFile
 
 _LARGEST = 1e12
+_OTHER_UNITS = {
+    "time_unit": r"((?<![A-Za-z])(?i:ms|us|µs|min|h)|Ms)\W*$|(?i:milli|micro|minutes|hours)",
+    "rate_unit": r"(?i:([kg]|(?<![a-z]))(bps|bit/?s|b/s)|[kg]bit|byte)|MBps|MB/s",
+}
+"""What shows in a column's name that its unit is not ours."""
 
 
 class Sheet:
@@ -55,6 +59,12 @@ class Sheet:
     def labels(self, column: str) -> tuple[Ints, Array]:
         codes, names = self.table.labels(self.theirs(column))
         self.require((names != "")[codes], column, "names nothing. Give every row a name.")
+        if "\n" in (text := "".join(names)) or "# " in text:
+            self.require(
+                ~matches(self.table.cells(self.theirs(column)), r"^# |\n"),
+                column,
+                "is a comment, or runs over several lines. Delete the row, or check its quotes.",
+            )
         return codes, names
 
     def traces(self) -> tuple[Ints, Array]:
@@ -100,19 +110,28 @@ class Sheet:
                 'may be a spreadsheet\'s date. Save it as a date, or set time_unit = "s".',
             )
 
-    def _unit(self, column: str) -> float:
-        if column.endswith("_s"):
-            return 1.0 if self.table.is_time(self.theirs(column)) else SECONDS[self._file.time_unit]
-        if not column.endswith("_mbps"):
-            return 1.0
-        assert isinstance(self._file, DeviceFile | LinkFile)
+    def refuse_midnight(self, falls: Bools, column: str) -> None:
+        """Where times of day with no date fall, the day may have changed."""
         name = self.theirs(column)
-        if "rate_unit" not in self._file.model_fields_set and re.search("MBps|MB/s", name):
-            raise InputError(
-                f"{self.table.path}: column {name!r} may hold megabytes a second. "
-                'Set rate_unit to "MB/s" or to "Mbit/s".'
+        if self.table.is_time(name) and not self.table.is_date(name):
+            self.require(
+                ~falls, column, "may be past midnight. Give dates too, or go on as in 25:00:00."
             )
-        return MBPS[self._file.rate_unit]
+
+    def _unit(self, column: str) -> float:
+        name = self.theirs(column)
+        if column.endswith("_s") and not self.table.is_time(name):
+            key, factors = "time_unit", SECONDS
+        elif column.endswith("_mbps"):
+            key, factors = "rate_unit", MBPS
+        else:
+            return 1.0
+        unit = getattr(self._file, key)
+        if key not in self._file.model_fields_set and re.search(_OTHER_UNITS[key], name):
+            raise InputError(
+                f"{self.table.path}: by its name, column {name!r} may not be in {unit}. Set {key}."
+            )
+        return factors[unit]
 
 
 def read_sheets(file: DeviceFile | TraceFile, columns: Sequence[str]) -> list[Sheet]:
@@ -144,8 +163,10 @@ def traces_of(sheets: Sequence[Sheet], time_s: Floats) -> tuple[Ints, Array]:
 def classes_of(sheets: Sequence[Sheet], known: Collection[str]) -> tuple[Ints, Array]:
     """Each row's class, and the names, in which `le` and `LE.` are the known class `LE`."""
     codes, names = united([sheet.labels("device_class") for sheet in sheets])
-    spelling = {fold(name): name for name in known}
-    spelled = [name if name in known else spelling.get(fold(name), name) for name in names]
+    spelling = {name.casefold(): name for name in known}
+    spelled = [
+        name if name in known else spelling.get(name.casefold().rstrip("."), name) for name in names
+    ]
     distinct, code_of = coded(np.array(spelled, object))
     return code_of[codes], np.array(distinct, object)
 

@@ -52,15 +52,33 @@ RateUnit = Literal[
 ]
 TimeUnit = Literal["us", "ms", "s", "min", "h"]
 
+_FORMATS_WITH = {
+    "columns": ("csv", "task-log"),
+    "time_unit": ("csv", "two-column", "task-log"),
+    "rate_unit": ("csv", "two-column"),
+    "up_ratio": ("csv", "two-column", "mahimahi"),
+    **dict.fromkeys(("variant", "seed", "deadline_s"), ("task-log",)),
+}
+"""The keys that only some formats read."""
+
 
 class _File(Section):
     path: str = key(..., "A file or a folder, gzipped or not.")
+    format: str = "csv"
     columns: dict[str, str] = key(
         {}, 'For tables, our name of a column and yours, as in `{time_s = "Timestamp"}`.'
     )
     time_unit: TimeUnit = key(
         "s", "For tables, the unit of the times in the file: `us`, `ms`, `s`, `min` or `h`."
     )
+
+    @model_validator(mode="after")
+    def _keys_fit_format(self) -> Self:
+        for name, field in type(self).model_fields.items():
+            read = name not in _FORMATS_WITH or self.format in _FORMATS_WITH[name]
+            if not read and getattr(self, name) != field.default:
+                raise ValueError(f'format "{self.format}" takes no {name}. Remove it.')
+        return self
 
 
 class _Rates(Section):
