@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite.binding import Linkage
+from numba._dispatcher import compute_fingerprint
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
@@ -66,6 +67,21 @@ def inner_kernel(function: Function) -> Function:
 def simd_inner_kernel(function: Function) -> Function:
     """An `inner_kernel` whose sums may be reordered into SIMD lanes."""
     return _inner(function, fastmath=_SIMD)
+
+
+def bound(compiled: Any, *fixed: Any) -> Callable[..., Any]:
+    """`partial` for a kernel that is called very often, with the fixed arguments typed only once.
+
+    Numba takes 10 µs a call to find the type of a tuple of many arrays.
+    """
+    entries: dict[bytes, Any] = {}
+
+    def call(*rest: Any) -> Any:
+        if (entry := entries.get(kinds := compute_fingerprint(rest))) is None:
+            entry = entries[kinds] = compiled.compile(tuple(map(numba.typeof, (*fixed, *rest))))
+        return entry(*fixed, *rest)
+
+    return call
 
 
 def _inner(function: Function, **options: Any) -> Function:

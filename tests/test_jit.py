@@ -3,6 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
+
+from hetersim.jit import bound
+from hetersim.learning.quantizer import grid_over
+
 from support import ROOT
 
 
@@ -23,3 +28,9 @@ def test_editing_a_callee_in_another_file_recompiles_its_caller(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
     assert [answer(1), answer(1), answer(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_a_bound_kernel_follows_the_types_of_its_other_arguments():
+    grid = bound(grid_over, 0.0, 1.0)
+    for real in (np.float32, np.float64, np.float32):
+        assert grid(2, np.zeros(1, real)).step == float(real(1 / 3))

@@ -7,8 +7,9 @@ import numpy as np
 from hetersim.arrays import Floats, Ints
 from hetersim.data.dataset import Dataset, Split
 from hetersim.errors import InputError
+from hetersim.jit import bound
 from hetersim.learning import softmax
-from hetersim.learning.jobs import DOWNLOAD, Jobs
+from hetersim.learning.jobs import COMPUTE, Jobs
 from hetersim.learning.layout import Layout, Role, Tensor
 from hetersim.learning.learner import Blueprint, Learner, Losses, Params, Scores, Setting, Sums
 from hetersim.luck import Luck, Purpose
@@ -24,7 +25,7 @@ def describe(scenario: Scenario, data: Dataset, timing_only: bool) -> Blueprint:
     elif data.classes is None or data.vocabulary is not None:
         raise InputError(
             'model.kind: "logistic" needs numeric features or images, with labels. '
-            'Use "lms" for regression, or a neural model for text.'
+            'For regression use "lms" or a model of your own, and for text a neural model.'
         )
     else:
         classes, features = data.classes, math.prod(data.shape)
@@ -45,12 +46,13 @@ class LogisticLearner(Learner):
         self._examples = {name: _examples(split) for name, split in setting.data.splits.items()}
         largest_batch = min(training.batch_size, int(setting.data.sizes.max()))
         self._bench = softmax.Bench.of(largest_batch, self._classes, self._features)
-        self._recipe = softmax.Recipe(
+        recipe = softmax.Recipe(
             training.learning_rate,
             training.batch_size,
             training.proximal_mu,
             whole_weights=setting.scenario.precision.upload == "weights",
         )
+        self._train = bound(softmax.train, self._examples["train"], recipe, self._bench)
 
     def init(self) -> Params:
         limit = math.sqrt(6 / (self._classes + self._features))  # Glorot
@@ -63,12 +65,11 @@ class LogisticLearner(Learner):
 
     def train(self, params: Params, jobs: Jobs, weights: Floats, norms: bool = False) -> Sums:
         sums = Sums(np.zeros_like(params), np.empty(len(weights)))
-        examples = self._examples["train"]
-        softmax.train(params, examples, jobs, weights, self._recipe, self._bench, *sums)  # type: ignore[arg-type]
+        self._train(params, jobs, weights, *sums)
         return sums
 
     def losses(self, params: Params, jobs: Jobs) -> Losses:
-        bits = np.ascontiguousarray(jobs.bits[:, DOWNLOAD])
+        bits = np.ascontiguousarray(jobs.bits[:, COMPUTE])
         _, mean, mean_square = self._score(params, "train", jobs.devices, bits, jobs)
         return Losses(mean, mean_square)
 

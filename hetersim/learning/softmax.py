@@ -196,12 +196,12 @@ def _step(
 
 @kernel
 def train(
-    params: Array,
     examples: Examples,
-    jobs: Jobs,
-    weights: Floats,
     recipe: Recipe,
     bench: Bench,
+    params: Array,
+    jobs: Jobs,
+    weights: Floats,
     total: Array,
     norms: Floats,
 ) -> None:
@@ -272,15 +272,18 @@ def score(
     bench: Bench,
     scores: Floats,
 ) -> None:
-    """Fill a row of `scores` for each client, from all its samples or from its job's."""
+    """Fill a row of `scores` for each client, from all its samples, or as its job would begin."""
     size = len(bench.received)
     for index in range(len(clients)):
-        if index == 0 or bits[index] != bits[index - 1]:
-            round_nearest(params[:size], bits[index], bench.received)
-            _pad(bench.received, bench.w)
         first, end = examples.offsets[clients[index]], examples.offsets[clients[index] + 1]
+        served = params[:size]
         if jobs is None:
             rows = np.arange(first, end)
         else:
-            rows = first_epoch(jobs.keys[index], first, end - first, jobs.samples[index])
+            key, served = jobs.keys[index], bench.trained
+            rows = first_epoch(key, first, end - first, jobs.samples[index])
+            round_dithered(params[:size], jobs.bits[index, DOWNLOAD], key, _WEIGHT, served)
+        if jobs is not None or index == 0 or bits[index] != bits[index - 1]:
+            round_nearest(served, bits[index], bench.received)
+            _pad(bench.received, bench.w)
         _score_rows(examples, rows, params[size:], bench, scores[index])

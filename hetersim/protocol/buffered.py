@@ -90,7 +90,7 @@ class Buffered:
 
     def _take(self, slot: int) -> bool:
         """Free the slot of a task that has ended, and say whether its update arrived."""
-        [record] = self.server.tasks.stop(np.array([slot]))
+        record = self.server.tasks.stop(np.array([slot]))[0]
         self._busy[record["device"]] = False
         self._free.append(slot)
         return bool(record["outcome"] == AGGREGATED)

@@ -29,8 +29,7 @@ class Rules:
                 f"round.min_selected is {settings.min_selected:,}, but there are only {clients:,} "
                 f"clients, so no round could start. Lower it to {clients:,} or less."
             )
-        select = settings.select or min(100, clients)
-        concurrency = settings.concurrency or select
+        select = settings.wanted(clients)
         return cls(
             select=select,
             invited=min(math.ceil(select * _as_written(settings.over_selection)), clients),
@@ -38,8 +37,8 @@ class Rules:
             window_us=microseconds(settings.selection_window_s),
             allowed_us=microseconds(settings.deadline_s),
             update_fraction=_as_written(settings.update_fraction),
-            concurrency=max(min(concurrency, with_samples), 1),
-            buffer=settings.buffer or min(10, concurrency),
+            concurrency=max(min(settings.running(clients), with_samples), 1),
+            buffer=settings.buffered(clients),
         )
 
     def needed(self, selected: int) -> int:

@@ -7,6 +7,7 @@ from hetersim.arrays import Array, Ints
 from hetersim.fleet.channel import NEVER
 from hetersim.fleet.costs import TASK, quote
 from hetersim.fleet.fleet import Hardware
+from hetersim.jit import bound
 from hetersim.protocol import engine
 from hetersim.protocol.link import idle_link
 from hetersim.protocol.records import RECORD
@@ -21,30 +22,22 @@ class Tasks:
         self, env: simpy.Environment, hardware: Hardware, slots: int, server: Server
     ) -> None:
         self.rows = np.zeros(slots, TASK)
-        self._env, self._hardware = env, hardware
-        self._timers = empty_tree(slots, NEVER)
-        self._link = None
-        if any(hardware.shared):
-            self._link = idle_link(slots, server.down_mbps, server.up_mbps)
+        self._env, timers = env, empty_tree(slots, NEVER)
+        link = idle_link(slots, server.down_mbps, server.up_mbps) if any(hardware.shared) else None
+        self._quote = bound(quote, hardware, self.rows)
+        self._launch = bound(engine.launch, hardware, self.rows, timers)
+        self._advance = bound(engine.advance, hardware, self.rows, timers, link)
+        self._stop = bound(engine.stop, hardware, self.rows, timers, link)
         self._ended = np.zeros(slots, np.int64)
         self._records = np.zeros(slots, RECORD)
         self._recorded = self._started = 0
 
     def quote(self, slots: Ints, number: int, devices: Ints, repeats: Ints, bits: Ints) -> None:
         """Draw the tasks' costs. `repeats` counts a device's earlier tasks in this round."""
-        quote(self._hardware, self.rows, slots, number, devices, repeats, bits)
+        self._quote(slots, number, devices, repeats, bits)
 
     def start(self, slots: Ints, deadline_us: int, version: int) -> None:
-        engine.launch(
-            self._hardware,
-            self.rows,
-            self._timers,
-            slots,
-            self._now_us,
-            deadline_us,
-            self._started,
-            version,
-        )
+        self._launch(slots, self._now_us, deadline_us, self._started, version)
         self._started += len(slots)
 
     def arrivals(self, count: int, until_us: int, or_losses: bool = False) -> simpy.Event:
@@ -53,17 +46,7 @@ class Tasks:
         It comes after everything else at that instant, and its value is the slots that have ended.
         With no limit, it also comes once no task is running.
         """
-        wake_us, ended = engine.advance(
-            self._hardware,
-            self.rows,
-            self._timers,
-            self._link,
-            self._now_us,
-            until_us,
-            count,
-            or_losses,
-            self._ended,
-        )
+        wake_us, ended = self._advance(self._now_us, until_us, count, or_losses, self._ended)
         return self._env.timeout(wake_us - self._now_us, self._ended[:ended])
 
     def stop(self, slots: Ints) -> Array:
@@ -72,9 +55,7 @@ class Tasks:
         if self._recorded > len(self._records):
             self._records = np.resize(self._records, 2 * self._recorded)
         records = self._records[first : self._recorded]
-        engine.stop(
-            self._hardware, self.rows, self._timers, self._link, slots, self._now_us, records
-        )
+        self._stop(slots, self._now_us, records)
         return records
 
     def collect(self) -> Array:

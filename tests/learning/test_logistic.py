@@ -106,8 +106,17 @@ def test_scores_and_losses_equal_numpys(bits):
         by_client(1.0 * (logits.argmax(1) == split.y))
     )
     assert scores.columns["loss"] == pytest.approx(by_client(loss), rel=1e-5)
-    losses = learner.losses(params, jobs_for((bits,) * 3, np.ones_like))
+    losses = learner.losses(params, jobs_for((32, bits, 32), np.ones_like))
     assert losses.mean_square[:3] == pytest.approx(by_client(loss**2)[:3], rel=1e-5)
+
+
+def test_a_loss_is_of_the_model_that_the_client_received():
+    learner = learner_for()
+    params, split, received = learner.init(), learner.setting.data.splits["train"], learner.init()
+    round_dithered(params[:WEIGHTS], 2, 77, 0, received[:WEIGHTS])
+    logits = logits_of(received[:WEIGHTS], received[WEIGHTS:], split.x[0])
+    losses = learner.losses(params, jobs_for((2, 32, 32), np.ones_like))
+    assert losses.mean[0] == pytest.approx(-log_softmax(logits)[split.y[0]], rel=1e-5)
 
 
 def test_uploading_changes_survives_few_bits_and_uploading_weights_does_not():
