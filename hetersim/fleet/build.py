@@ -61,7 +61,7 @@ class Depot:
             overhead_us=round(settings.overhead_s * SECOND_US),
             pauses=settings.on_offline == "pause",
             partial_work=self.scenario.training.partial_work,
-            task_key=luck.of(Purpose.TASK).key,
+            task_key=self._task_luck(luck).key,
         )
         return Fleet(
             hardware,
@@ -71,6 +71,15 @@ class Depot:
             sizes=self.sizes,
             names=self.population.names,
         )
+
+    def _task_luck(self, luck: Luck) -> Luck:
+        """A fleet fitted to a run's log has taken in that run's luck, and must not meet it again.
+
+        Its unlucky tasks would count twice, which makes about 2 points more of them late.
+        """
+        devices = self.scenario.fleet.devices
+        from_log = devices is not None and devices.format == "task-log"
+        return luck.of(Purpose.TASK).of(-1) if from_log else luck.of(Purpose.TASK)
 
     def _kind_of(self, luck: Luck, traits: Floats | None) -> Array:
         counts = self.population.counts

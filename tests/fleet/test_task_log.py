@@ -52,6 +52,17 @@ def test_the_rebuilt_fleet_predicts_success_rates_within_two_points(logged, docu
     assert shares(replayed(logged[1], document)) == pytest.approx(shares(truth), abs=0.02)
 
 
+def test_a_log_with_two_rows_a_device_predicts_its_own_run(tmp_path):
+    data = {"kind": "counts", "clients": 5000, "samples": 30}
+    document = deployment(27, model={"kind": "reddit-lstm"}, data=data, fleet={}, rounds=200)
+    tasks = run(timing_only=True, **document).tasks
+    tasks[COLUMNS].to_csv(tmp_path / "log.csv", index=False)
+    replay = replayed(tmp_path / "log.csv", document)
+    assert shares(replay) == pytest.approx(shares(tasks), abs=0.02)
+    # The same devices are selected, so only shared luck could tie the two runs' times closely.
+    assert tasks.download_s.corr(replay.download_s, method="spearman") < 0.6
+
+
 @pytest.mark.parametrize("name", ["phone-{}", "{}"])
 def test_devices_keep_their_sizes_where_no_names_match(tmp_path, name):
     # Each device takes 30 s, since the slow ones have few samples. Numbers start from 1.
