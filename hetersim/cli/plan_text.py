@@ -93,21 +93,29 @@ def _verdict(plan: Plan) -> Iterator[str]:
 
 
 def _unreachable(plan: Plan) -> Iterator[str]:
-    closest = max(plan.options, key=lambda option: (option.worst_aggregated, option.commit_rate))
-    unconfirmed = " What met it in the search missed it on fresh seeds." * closest.meets_goal
+    closest = plan.closest
+    assert closest is not None
+    promising = any(option.meets_goal for option in plan.options)
+    unconfirmed = " What met it in the search missed it on fresh seeds." * promising
     yield (
         f"The goal is unreachable, and nothing was written.{unconfirmed} "
         f"The closest is {_setting(closest)}: {_outcome(closest)}."
     )
     metrics = closest.metrics
     if metrics["too_few_rate"] > 0:
-        yield f"{metrics['too_few_rate']:.1%} of rounds find too few devices online."
+        yield f"{_share(metrics['too_few_rate'])} of rounds find too few devices online."
     if metrics.get("offline_rate", 0) > 0:
         yield (
-            f"{metrics['offline_rate']:.1%} of tasks are lost to devices that drop out, "
+            f"{_share(metrics['offline_rate'])} of tasks are lost to devices that drop out, "
             "which no deadline brings back."
         )
     if metrics.get("discarded_rate", 0) > 0:
         yield "Failed rounds discard updates that were on time. Try a lower round.update_fraction."
     if metrics.get("late_rate", 0) > 0:
-        yield "Tasks are still late. Try a longer --max-deadline-s or a lower --min-bits."
+        capped = closest.deadline_s >= plan.goal.max_deadline_s
+        longer = "a longer --max-deadline-s or " * capped
+        yield f"{_share(metrics['late_rate'])} of tasks are late. Try {longer}a lower --min-bits."
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:.3g}%"

@@ -22,7 +22,7 @@ from hetersim.scenario.values import Table, leaves
 _SEARCH_TASKS, _CONFIRM_TASKS, _TRACED_TASKS = 6_000, 30_000, 150_000
 """In one run. A fleet that changes over time is confirmed for longer."""
 _FRESH_SEEDS = 3
-_STRETCHES = (1.0, 1.03, 1.1, 1.25, 1.6)
+_STRETCHES = (1.0, 1.03, 1.1, 1.25, 1.6, 3.0)
 """How the deadline is lengthened, each time that fresh seeds miss the goal."""
 _NEAR = 0.05
 """Options this close in what is preferred are told apart by their bits, or else their time."""
@@ -48,6 +48,8 @@ class Plan:
     scenario: Table | None = None
     """The pick, ready for `hetersim.run`."""
     notes: tuple[str, ...] = ()
+    closest: Option | None = None
+    """If there is no pick, what came nearest: on fresh seeds, if anything was tried on them."""
 
 
 def plan(
@@ -86,6 +88,7 @@ def plan(
 
     fresh = (seed for seed in itertools.count() if seed not in study.seeds)
     rounds = max(min(base.rounds, rounds_for(base, _confirming_tasks(base))), search.rounds)
+    missed = []
     for option in _ranked(options, prefer):
         deadlines = (min(rounded(option.deadline_s * by), goal.max_deadline_s) for by in _STRETCHES)
         for deadline_s in dict.fromkeys(deadlines):
@@ -96,7 +99,9 @@ def plan(
                 planned = _document(study, settings, pick)
                 doubted = _without_speedup(search, confirm, pick)
                 return Plan(study.name, goal, options, pick, seeds, doubted, planned, notes)
-    return Plan(study.name, goal, options, None, notes=notes)
+            missed.append(pick)
+    closest = max(missed or options, key=lambda each: (each.worst_aggregated, each.commit_rate))
+    return Plan(study.name, goal, options, None, notes=notes, closest=closest)
 
 
 def _check_arguments(

@@ -46,7 +46,8 @@ class Depot:
         down, up = self.links.deal(luck.of(Purpose.LINK))
         [speed] = self.speeds.deal(luck.of(Purpose.SPEED))
         [online] = self._availability(seed).deal(luck.of(Purpose.AVAILABILITY), DAY_US)
-        server = self.scenario.server
+        server, rounds, clients = self.scenario.server, self.scenario.round, len(self.sizes)
+        cohort = min(math.ceil(rounds.wanted(clients) * rounds.over_selection), clients)
         hardware = Hardware(
             kinds=kinds,
             kind_of=kind_of,
@@ -61,6 +62,7 @@ class Depot:
             overhead_us=round(settings.overhead_s * SECOND_US),
             pauses=settings.on_offline == "pause",
             partial_work=self.scenario.training.partial_work,
+            upload_share_mbps=server.up_mbps / cohort,
             task_key=self._task_luck(luck).key,
         )
         return Fleet(

@@ -46,6 +46,8 @@ class Hardware(NamedTuple):
     overhead_us: int
     pauses: bool
     partial_work: bool
+    upload_share_mbps: float
+    """What the server's link gives an upload if the whole cohort sends at once."""
     task_key: int
 
 

@@ -72,10 +72,14 @@ def _work_until(hardware: Hardware, task: Row, stage: int, until_us: int) -> tup
 
 @inner_kernel
 def _cut_short(hardware: Hardware, task: Row, now_us: int) -> None:
-    """Partial work: keep the batches that leave time to upload at the link's present rate."""
+    """Partial work: keep the batches that leave time to upload at the link's present rate.
+
+    Tasks that are cut short all upload together, so each counts on only its share of the server.
+    """
     upload_rate = task.rate[UPLOAD] * value_now(hardware, task, UPLOAD, now_us)[0]
     if upload_rate == 0:
         upload_rate = task.work[DOWNLOAD] / max(task.busy_us[DOWNLOAD], 1)
+    upload_rate = min(upload_rate, hardware.upload_share_mbps)
     spare_us = task.deadline_us - now_us - np.ceil(task.work[UPLOAD] / upload_rate)
     rate, until_us = task.rate[COMPUTE], now_us + int(max(spare_us, 0.0))
     fate, _, area, _ = _walk(hardware, task, COMPUTE, now_us, task.steps / rate, until_us)

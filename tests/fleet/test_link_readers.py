@@ -108,6 +108,14 @@ def test_dated_files_share_one_clock(tmp_path):
     assert stages(task) == [3.5, 1, 1]
 
 
+def test_a_unit_in_a_columns_name_must_be_confirmed(tmp_path):
+    path = save(tmp_path / "l.csv", "time_s,kbps\n0,6000\n")
+    file = {"path": path, "columns": {"down_mbps": "kbps"}, "up_ratio": 1}
+    with pytest.raises(InputError, match="Set rate_unit"):
+        one_task(links=file)
+    assert stages(one_task(links=file | {"rate_unit": "kbps"})) == [2, 1, 2]
+
+
 def test_a_key_that_the_format_would_ignore_is_refused():
     with pytest.raises(InputError, match='format "flash" takes no rate_unit'):
         one_task(links={"path": "l.json", "format": "flash", "rate_unit": "kbit/s"})

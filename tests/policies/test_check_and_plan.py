@@ -83,7 +83,14 @@ def test_check_command(tmp_path, monkeypatch):
     assert "Did you mean 'oort'" in text
 
 
-def test_plan_finds_the_hand_worked_deadlines(tmp_path):
+@pytest.fixture
+def brief(monkeypatch):
+    """A fleet with no spread shows all it has in a few rounds."""
+    for name in ("_SEARCH_TASKS", "_CONFIRM_TASKS"):
+        monkeypatch.setattr(f"hetersim.experiment.plan.{name}", 1)
+
+
+def test_plan_finds_the_hand_worked_deadlines(tmp_path, brief):
     plan = hetersim.plan(steady(tmp_path, [5, 10, 15, 30]), aggregated=1)
     deadlines = {each.precision.get("bits"): each.deadline_s for each in plan.options}
     for bits, needed_s in {32: 30, 16: 20, 8: 12, None: 12}.items():
@@ -96,7 +103,7 @@ def test_plan_finds_the_hand_worked_deadlines(tmp_path):
     assert needed.deadline_s == pytest.approx(30, rel=0.03)
 
 
-def test_plan_follows_the_floor_the_limit_and_the_preference(tmp_path):
+def test_plan_follows_the_floor_the_limit_and_the_preference(tmp_path, brief):
     document = steady(tmp_path, [5, 10, 15, 30], round={"profile_noise": 0.0})
     assert hetersim.plan(document, aggregated=1, prefer="energy").pick.mean_bits == 8
     assert hetersim.plan(document, aggregated=1, prefer="energy", min_bits=16).pick.mean_bits == 16
@@ -137,6 +144,7 @@ def test_an_unreachable_goal_is_reported(tmp_path, monkeypatch):
     assert status == 1
     assert "unreachable" in text
     assert "devices that drop out" in text
+    assert "--max-deadline-s" not in text
     assert not list(tmp_path.iterdir())
 
 

@@ -62,6 +62,15 @@ def test_partial_work_uploads_the_batches_that_fit(tmp_path):
     assert sorted(tasks.compute_s) == pytest.approx([5, 9, 10], abs=1e-5)
 
 
+def test_partial_work_leaves_time_for_a_shared_upload(tmp_path):
+    # Two uploads of 8 Mbit share 4 Mbit/s, so they take 4 s, which leaves time for 6 batches.
+    sections = {"round": {"deadline_s": 10.5}, "training": {"partial_work": True}}
+    sections |= {"samples": 200, "parameters": 250_000, "server": {"up_mbps": 4}}
+    tasks = timed(tmp_path, [1, 1], **sections).tasks
+    assert tasks.compute_s.tolist() == pytest.approx([6, 6])
+    assert tasks.outcome.tolist() == ["aggregated"] * 2
+
+
 def test_stop_after_commits():
     settings = {"select": 10, "deadline_s": 15}
     outcomes = simulate(timing_only=True, round=settings, stop={"commits": 7}).rounds.outcome

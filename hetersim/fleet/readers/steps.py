@@ -132,4 +132,4 @@ def _through_gaps(values: Floats, offsets: Ints) -> Floats:
         return values
     given, firsts = np.flatnonzero(~gaps), np.repeat(offsets[:-1], np.diff(offsets))
     latest = np.cumsum(~gaps) - 1
-    return values[given[np.maximum(latest, given.searchsorted(firsts))]]
+    return np.asarray(values[given[np.maximum(latest, given.searchsorted(firsts))]])
