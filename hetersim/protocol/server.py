@@ -28,6 +28,14 @@ def on_time(records: Array) -> Bools:
     return arrived
 
 
+def _keeping_errors(phase: Process[Result]) -> Process[Result | Exception]:
+    """SimPy would rebuild an error from its `args`, which a user's own class may not survive."""
+    try:
+        return (yield from phase)
+    except Exception as error:
+        return error
+
+
 @dataclass
 class Server:
     env: simpy.Environment
@@ -46,6 +54,13 @@ class Server:
 
     def after(self, allowed_us: int) -> int:
         return min(self.now_us + allowed_us, NEVER)
+
+    def process(self, phase: Process[Result]) -> Process[Result]:
+        """Run a phase as a SimPy process, and wait for it."""
+        ending: Result | Exception = yield self.env.process(_keeping_errors(phase))
+        if isinstance(ending, Exception):
+            raise ending
+        return ending
 
     def candidates(self, turn: int = 0, busy: Bools | None = None) -> Candidates:
         """Who could be selected now. `turn` counts the selections made earlier in this round."""

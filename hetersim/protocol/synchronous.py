@@ -17,11 +17,11 @@ class Synchronous:
         server, env = self.server, self.server.env
         start_us, allowed_us = server.now_us, server.policies.deadline.allowed_us
         server.view.begin(number, allowed_us)
-        devices = yield env.process(self.selection())
+        devices = yield from server.process(self.selection())
         if len(devices):
             deadline_us = server.after(allowed_us)
-            slots = yield env.process(self.configuration(devices, deadline_us))
-            outcome = yield env.process(self.reporting(slots, deadline_us))
+            slots = yield from server.process(self.configuration(devices, deadline_us))
+            outcome = yield from server.process(self.reporting(slots, deadline_us))
         else:
             yield env.timeout(max(SECOND_US - server.rules.window_us, 0))
             outcome = TOO_FEW

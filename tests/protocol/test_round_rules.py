@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import hetersim
+from hetersim import BatchError
 from hetersim.protocol.rules import Rules
 from hetersim.scenario.schema.rounds import Round
 
@@ -261,3 +262,15 @@ class TestEvaluation:
         tests = seldom.evals[seldom.evals.split == "test"]
         assert tests["round"].tolist() == [5, 10, 12]
         assert tests.time_s.tolist() == seldom.rounds.end_s[[4, 9, 11]].tolist()
+
+
+def test_an_error_in_a_phase_reaches_the_user_as_it_was_raised(play):
+    class OddError(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    def selector(candidates, count, view):
+        raise OddError("this", "that")
+
+    with pytest.raises(BatchError, match="OddError: this and that"):
+        play([1], round={"selector": selector})
