@@ -7,11 +7,11 @@ results.compare("DH+AQFL", "DH")
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hetersim.errors import InputError
+from hetersim.errors import BatchError, InputError
 from hetersim.version import VERSION
 
 if TYPE_CHECKING:
-    from hetersim.api import BatchError, run
+    from hetersim.api import run
     from hetersim.experiment.check import check
     from hetersim.experiment.plan import plan
     from hetersim.results.accuracies import fairness, read_accuracies
@@ -33,7 +33,6 @@ __version__ = VERSION
 
 # Each is imported when it is first used, which keeps the command line quick to start.
 _HOMES = {
-    "BatchError": "hetersim.api",
     "Results": "hetersim.results.results",
     "check": "hetersim.experiment.check",
     "fairness": "hetersim.results.accuracies",

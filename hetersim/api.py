@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from hetersim.errors import BatchError
 from hetersim.experiment.batch import Batch
 from hetersim.experiment.destination import claim, describe, relatives
 from hetersim.experiment.stores import FolderStore, MemoryStore
@@ -21,14 +22,6 @@ from hetersim.scenario.load import Source, load_study
 Report: TypeAlias = Callable[[Results, Path], object]
 
 _NAMED_FAILURES = 10
-
-
-class BatchError(RuntimeError):
-    """Some runs failed, or could not be saved. `results` holds the others, if it can."""
-
-    def __init__(self, message: str, results: Results | None = None) -> None:
-        super().__init__(message)
-        self.results = results
 
 
 def run(
@@ -62,9 +55,9 @@ def run(
     """
     batch = Batch(load_study(scenario, overrides), bool(timing_only), jobs, cluster, quiet)
     if out is not None:
-        return run_into(batch, Path(out).expanduser(), overwrite, write_report if report else None)[
-            0
-        ]
+        folder = Path(out).expanduser()
+        results, _ = run_into(batch, folder, overwrite, write_report if report else None)
+        return results
     with batch.connected() as client:
         runs = batch.complete(MemoryStore(), list(batch.runs), client)
     return _unless_failed(batch, _results(batch, runs), None)

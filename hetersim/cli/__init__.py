@@ -1,14 +1,16 @@
 """The command line: thin commands over the Python API. Each imports what it needs when it runs."""
 
 import gc
+import io
 import os
+import sys
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from hetersim.cli import check, papers, plan, report, run, scenarios, trace
-from hetersim.errors import InputError
+from hetersim.errors import BatchError, InputError
 from hetersim.version import VERSION
 
 
@@ -16,10 +18,16 @@ class _Commands(TyperGroup):
     """Turns what stops a command into one message and an exit status."""
 
     def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a name may be in any script
         try:
             return super().invoke(ctx)
         except InputError as error:
             message, status = f"Error: {error}", 2
+        except BatchError as error:
+            message, status = f"Error: {error}", 1
+        except MemoryError:
+            message, status = "Error: memory ran out. Use fewer clients, or a smaller input.", 1
         except BrokenPipeError:
             raise
         except OSError as error:

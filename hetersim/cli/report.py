@@ -33,8 +33,8 @@ def report(
     ] = None,
 ) -> None:
     """Write a fairness report from saved results, without running anything."""
+    from hetersim.cli.summary import summary_text
     from hetersim.report import write_report
-    from hetersim.report.terminal import print_summary
     from hetersim.results.accuracies import read_accuracies
     from hetersim.results.export import printable
     from hetersim.results.folder import load
@@ -48,9 +48,7 @@ def report(
     if baseline is not None:
         experiments = [results.with_baseline(baseline) for results in experiments]
     page = write_report(experiments, _destination(sources, out), target)
-    for index, results in enumerate(experiments):
-        typer.echo("\n" * bool(index), nl=False)
-        print_summary(results)
+    typer.echo("\n\n".join(map(summary_text, experiments)))
     for note in dict.fromkeys(note for results in experiments for note in results.notes):
         typer.echo(f"Note: {printable(note)}", err=True)
     typer.echo(f"Report: {page}", err=True)
@@ -65,9 +63,9 @@ def _is_table(source: Path) -> bool:
 
 
 def _destination(sources: list[Path], out: Path | None) -> Path:
-    """The folder to write in, which may hold no input and no other experiment's summary."""
+    """The folder to write in, which may hold no other experiment's results."""
     from hetersim.report.page import slug
-    from hetersim.results.manifest import MANIFEST, SUMMARY
+    from hetersim.results.manifest import MANIFEST
 
     paths = [source.resolve() for source in sources]
     if len(paths) == 1 and paths[0].is_dir() and (out or sources[0]).resolve() == paths[0]:
@@ -75,8 +73,6 @@ def _destination(sources: list[Path], out: Path | None) -> Path:
     out = out or Path("results", "report-" + slug(" ".join(path.stem for path in paths)))
     if (out / MANIFEST).exists():
         raise InputError(f"{out}: it holds results of its own. Give --out a new folder.")
-    if (out / SUMMARY).resolve() in paths:
-        raise InputError(f"{out / SUMMARY}: the report would replace it. Give --out a new folder.")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: it is a file. Give --out a folder.")
     return out

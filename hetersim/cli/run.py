@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hetersim.cli.options import JobsOption, ScenarioArgument, SetOption, TimingOnlyOption
+from hetersim.errors import BatchError
 
 
 def run(
@@ -35,17 +36,16 @@ def run(
 
     study = load_study(scenario, parse_assignments(assignments))  # a slip need not wait for Numba
     with reporter(ahead=not no_report and jobs != 1) as report:
-        from hetersim.api import BatchError, run_into
+        from hetersim.api import run_into
+        from hetersim.cli.summary import summary_text
         from hetersim.experiment.batch import Batch
-        from hetersim.report.terminal import print_summary
 
         batch = Batch(study, timing_only, jobs, cluster, quiet=False)
         try:
             results, folder = run_into(batch, out, overwrite, None if no_report else report)
         except BatchError as error:
             if error.results is not None:
-                print_summary(error.results)
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(1) from None
-    print_summary(results)
+                typer.echo(summary_text(error.results))
+            raise
+    typer.echo(summary_text(results))
     batch.say(f"Results: {folder}" if no_report else f"Report: {folder / 'report.html'}")

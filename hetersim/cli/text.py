@@ -1,15 +1,27 @@
-"""Plain tables and paragraphs, for the commands that print predictions."""
+"""Plain tables and paragraphs for the terminal."""
 
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from hetersim.results.export import printable
 from hetersim.results.metrics import Metric, Unit
 
-_WIDTH = 80
+WIDTH = 80
+GAP = "  "
+
+
+class Column(NamedTuple):
+    heading: Sequence[str]
+    """Its lines."""
+    cells: Sequence[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(cell_len, [*self.heading, *self.cells]))
 
 
 def amount(value: float, units: tuple[Unit, ...], among: Sequence[float] = ()) -> str:
@@ -18,18 +30,28 @@ def amount(value: float, units: tuple[Unit, ...], among: Sequence[float] = ()) -
 
 
 def paragraph(text: str) -> str:
-    return textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False, break_long_words=False)
+    text = printable(text)
+    width = WIDTH if cell_len(text) == len(text) else WIDTH // 2  # wide characters take two columns
+    return textwrap.fill(text, width, break_on_hyphens=False)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Names on the left and numbers on the right. A `|` in a heading breaks it in two lines."""
-    columns = []
-    for index, heading in enumerate(headings):
-        cells = [*heading.partition("|")[::2]] if "|" in heading else ["", heading]
-        cells = [printable(cell) for cell in (*cells, *(row[index] for row in rows))]
-        width = max(map(cell_len, cells))
-        cells.insert(2, "-" * width)
-        gaps = [" " * (width - cell_len(cell)) for cell in cells]
-        pairs = zip(gaps, cells, strict=True) if index else zip(cells, gaps, strict=True)
-        columns.append(list(map("".join, pairs)))
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+    """A column of names, and then numbers. A `|` in a heading breaks it in two lines."""
+    names, *numbers = (
+        Column(printable(heading).split("|", 1), [printable(row[index]) for row in rows])
+        for index, heading in enumerate(headings)
+    )
+    return side_by_side([names], numbers)
+
+
+def side_by_side(names: Sequence[Column], numbers: Sequence[Column]) -> str:
+    """Names are set to the left and numbers to the right, with a rule under the headings."""
+    columns = [*names, *numbers]
+    height = max(len(column.heading) for column in columns)
+    padded = []
+    for index, column in enumerate(columns):
+        width, blank = column.width, [""] * (height - len(column.heading))
+        cells = [*blank, *column.heading, "-" * width, *column.cells]
+        pad = str.ljust if index < len(names) else str.rjust
+        padded.append([pad(cell, width - cell_len(cell) + len(cell)) for cell in cells])
+    return "\n".join(GAP.join(line).rstrip() for line in zip(*padded, strict=True))

@@ -18,7 +18,6 @@ from hetersim.results.manifest import (
     CHECKPOINT,
     MANIFEST,
     RECEIPT,
-    REPORT_LIST,
     RUN_NAME,
     RUNS,
     SCENARIO,
@@ -28,12 +27,13 @@ from hetersim.results.manifest import (
     encoded,
     read_manifest,
 )
+from hetersim.results.report_files import FIGURES, LATEX, MARKDOWN, PAGE, clear_report
 from hetersim.scenario.draft import ONLY_VARIANT
 from hetersim.scenario.values import Table, leaves, saveable
 
 DEFAULT_ROOT = Path("results")
 _LOCK = ".hetersim.lock"
-_REPORT = ("report.html", "summary.md", "summary.tex", "figures")
+_OURS = (SCENARIO, SUMMARY, RUNS, PAGE, MARKDOWN, LATEX, FIGURES)
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def describe(folder: Path, manifest: Manifest, document: Table, complete: bool) 
     """Say what the folder now holds, and remove a summary and report that no longer show it."""
     content, path = encoded(manifest), folder / MANIFEST
     if not (complete and path.is_file() and path.read_bytes() == content):
-        _clear_report(folder)
+        clear_report(folder)
     write_atomically(path, content)
     text = tomli_w.dumps(saveable(document, none={}))
     write_atomically(folder / SCENARIO, text.encode(errors="backslashreplace"))
@@ -108,7 +108,7 @@ def _saved(folder: Path) -> Manifest | None:
     """The folder's manifest, or None if it is free. Others' files in the way are refused."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: it is a file. Choose a folder for --out.")
-    in_the_way = [name for name in (SCENARIO, SUMMARY, RUNS, *_REPORT) if (folder / name).exists()]
+    in_the_way = [name for name in _OURS if (folder / name).exists()]
     if (folder / MANIFEST).exists():
         return read_manifest(folder)
     if in_the_way:
@@ -172,17 +172,3 @@ def _clear_runs(folder: Path) -> None:
             tidy(run, keep=set())
             with suppress(OSError):  # it holds a file of the user's
                 run.rmdir()
-
-
-def _clear_report(folder: Path) -> None:
-    listing = folder / REPORT_LIST
-    names = listing.read_text("utf-8", "replace").splitlines() if listing.is_file() else []
-    # The list may have come with someone else's folder, so it is held to the report's places.
-    for path in (folder / name for name in names):
-        is_figure = path.parent == folder / "figures" and not path.parent.is_symlink()
-        if path.is_file() and (is_figure or path in [folder / name for name in _REPORT]):
-            path.unlink()
-    for path in (folder / SUMMARY, listing):
-        path.unlink(missing_ok=True)
-    with suppress(OSError):
-        (folder / "figures").rmdir()

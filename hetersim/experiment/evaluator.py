@@ -88,24 +88,24 @@ class Evaluator:
             }
         if "accuracy" not in scores.columns:
             return measures
-        classes = self._fleet.class_of[scores.clients]
+        accuracy, classes = scores.columns["accuracy"], self._fleet.class_of[scores.clients]
         return measures | {
-            f"accuracy/{self._fleet.class_names[index]}": scores.columns["accuracy"][
-                classes == index
-            ].mean()
+            f"accuracy/{self._fleet.class_names[index]}": accuracy[classes == index].mean()
             for index in np.unique(classes)
         }
 
 
 def _measures(scores: Scores) -> dict[str, float]:
-    columns, measures = scores.columns, {}
-    if "accuracy" in columns and len(scores.clients):
+    columns, measures = scores.columns, dict[str, float]()
+    if len(scores.clients) == 0:
+        return scores.overall
+    if "accuracy" in columns:
         measures |= fairness(columns["accuracy"])
         weighted = np.average(columns["accuracy"], weights=columns["samples"])
         measures["weighted_accuracy"] = float(weighted)
-    if "emse_db" in columns and len(scores.clients):
+    if "emse_db" in columns:
         evenness = fairness(10 ** ((columns["emse_db"] - columns["emse_db"].max()) / 10))
         measures |= {name: evenness[name] for name in ("cosine", "jain", "kl", "entropy")}
-    if "loss" in columns and len(scores.clients):
+    if "loss" in columns:
         measures["loss"] = float(columns["loss"].mean())
     return measures | scores.overall

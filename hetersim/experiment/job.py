@@ -7,7 +7,6 @@ import pickle
 import secrets
 import time
 import traceback
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -21,7 +20,7 @@ from hetersim.experiment.objects import packed
 from hetersim.experiment.simulation import Simulation
 from hetersim.plugins import described
 from hetersim.results.manifest import Part, Receipt
-from hetersim.results.parts import as_parquet
+from hetersim.results.parts import as_parquet, checksum
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.shapes import plugins_of
 
@@ -79,7 +78,7 @@ class Job:
     checkpoint_s: float
     threads: int = 1
     pause_at: float | None = None
-    """The share of its rounds after which it pauses, unless it began from a checkpoint."""
+    """The share of its work after which it pauses, unless it began from a checkpoint."""
     checkpoint: Checkpoint | None = None
 
     def packed(self) -> bytes:
@@ -110,7 +109,7 @@ def _run(job: Job) -> Iterator[Event]:
         simulation.advance(slice_s)
         if simulation.done:
             break
-        share, state = simulation.round / job.scenario.rounds, None
+        share, state = simulation.share, None
         pauses = job.pause_at is not None and share >= job.pause_at and not job.checkpoint
         if resumable and (pauses or time.monotonic() - saved_at >= job.checkpoint_s):
             state, saved_at = _state_of(simulation), time.monotonic()
@@ -163,7 +162,7 @@ class _Sink:
 
     def write(self, table: str, rows: pa.Table) -> None:
         content = as_parquet(rows) if self.on_disk else rows
-        tag = f"{zlib.crc32(content):08x}" if self.on_disk else secrets.token_hex(4)
+        tag = checksum(content) if self.on_disk else secrets.token_hex(4)
         part = Part(f"{table}-{len(self.parts):06}-{tag}.parquet", len(content))
         self.parts.append(part)
         self.waiting.append(Rows(part.name, content))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hetersim.arrays import Array, Floats, Ints, Row
+from hetersim.arrays import Array, Floats, Row
 from hetersim.jit import leaf_kernel
 from hetersim.protocol.records import (
     AGGREGATED,
@@ -84,7 +84,7 @@ def _rates(by_outcome: Floats) -> dict[str, float]:
 
 @leaf_kernel
 def count_tasks(
-    records: Array, kept: Array, rounds: Array, index: int, totals: Floats, taken_part: Ints
+    records: Array, kept: Array, rounds: Array, index: int, totals: Floats, taken_part: Array
 ) -> None:
     """Copy records to `kept`, and add them to their round's row and to the run's totals."""
     row: Row = rounds[index]

@@ -41,7 +41,7 @@ def differences(view: View) -> Sheet:
     colours = [view.looks.get(own.variant, Look(MUTED)).colour for own, _ in pairs]
     rows = np.arange(len(pairs))
     for panel, metric in zip(sheet.panels, metrics, strict=True):
-        unit = METRICS[metric].unit().for_differences()
+        unit = view.unit(metric).for_differences()
         mean, margin = np.transpose([a.against(b, metric)[:2] for a, b in pairs]) / unit.size
         panel.axvline(0, color=INK, linewidth=0.8)
         panel.hlines(rows, mean - margin, mean + margin, colors=colours, linewidth=2)

@@ -12,7 +12,6 @@ from typing import NamedTuple, TypeAlias
 import jinja2
 
 from hetersim.errors import InputError
-from hetersim.files.atomic import write_atomically
 from hetersim.report import figures
 from hetersim.report.settings import changes, common
 from hetersim.report.sheet import Key, Sheet, as_png
@@ -20,12 +19,12 @@ from hetersim.report.style import Look, styled
 from hetersim.report.sweeps import is_faceted, varied
 from hetersim.report.view import NothingToDrawError, View
 from hetersim.results import export
+from hetersim.results.manifest import SUMMARY
 from hetersim.results.overview import html_table
+from hetersim.results.report_files import FIGURES, LATEX, MARKDOWN, PAGE, replace_report
 from hetersim.results.results import Results
 from hetersim.version import VERSION
 
-LISTING = ".report-files"
-"""Names the files of the last report, so that a later one can clear them and no others."""
 MAX_ILLUSTRATED = 8
 """With more experiments than this, each gets its tables but no figures of its own."""
 _TABLE_ROWS = 2000
@@ -60,16 +59,15 @@ def write_page(experiments: Sequence[Results], folder: Path, target: float | Non
     files: dict[str, bytes] = {}
     with styled():
         html = _page(experiments, target, files)
-    files["summary.csv"] = export.summary_csv(*experiments).encode()
-    files["summary.md"] = export.summary_markdown(*experiments).encode()
-    files["summary.tex"] = export.summary_latex(*experiments).encode()
-    files["report.html"] = html.encode()
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(folder / LISTING, "".join(f"{name}\n" for name in files).encode())
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / name, content)
-    return folder / "report.html"
+    texts = {
+        SUMMARY: export.summary_csv(*experiments),
+        MARKDOWN: export.summary_markdown(*experiments),
+        LATEX: export.summary_latex(*experiments),
+        PAGE: html,
+    }
+    files |= {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+    replace_report(folder, files)
+    return folder / PAGE
 
 
 def _named_apart(experiments: Sequence[Results]) -> list[Results]:
@@ -88,7 +86,7 @@ def _page(experiments: Sequence[Results], target: float | None, files: dict[str,
     several = len(views) > 1
     chapters = []
     for number, view in enumerate(views, 1):
-        place = f"figures/{number}-{slug(view.results.name)}" if several else "figures"
+        place = f"{FIGURES}/{number}-{slug(view.results.name)}" if several else FIGURES
         plans = _plans(view, target) if len(views) <= MAX_ILLUSTRATED else {}
         sections = {title: list(_plates(plan, place, files)) for title, plan in plans.items()}
         chapters.append((view, {title: plates for title, plates in sections.items() if plates}))
@@ -102,7 +100,7 @@ def _page(experiments: Sequence[Results], target: float | None, files: dict[str,
     )
     return templates.get_template("page.html.j2").render(
         chapters=chapters,
-        across=list(_plates(across, "figures", files)),
+        across=list(_plates(across, FIGURES, files)),
         table=html_table,
         limit=_TABLE_ROWS,
         changes=changes,

@@ -25,6 +25,7 @@ _OTHERS = 60
 _STRETCHES = 40
 """One round's share of tasks on time is noisy, so rounds are pooled into this many stretches."""
 _ROUND_COLUMNS = ("round", "end_s", "outcome", "selected", "late", "offline", "surplus")
+_SPENT = ("bytes", "energy_j")
 
 
 class Curve(NamedTuple):
@@ -55,8 +56,12 @@ def curves(view: View, x: str = "round", metrics: Sequence[str] | None = None) -
     )
     bands = f" Bands are {INTERVALS}." if len(view.results.seeds) > 1 else ""
     names = _listed([METRICS[metric].label for metric in found])
-    caption = f"{names[0].upper()}{names[1:]} against {METRICS[x].label}.{bands}{view.scope}"
-    sheet = Sheet(len(found), caption, keys)
+    caption = f"{names[0].upper()}{names[1:]} against {METRICS[x].label}.{bands}"
+    if "jain" in found and view.having("emse_db"):
+        caption += (
+            " Jain's index is over devices' EMSE; noise lowers it until the last, fuller test."
+        )
+    sheet = Sheet(len(found), caption + view.scope, keys)
     for panel, (metric, lines) in zip(sheet.panels, found.items(), strict=True):
         _draw(panel, lines, x, metric)
     return sheet
@@ -69,9 +74,8 @@ def _listed(words: Sequence[str]) -> str:
 def _default_metrics(view: View, x: str) -> list[str]:
     if view.having("accuracy"):
         return ["accuracy", "cosine", "success_rate"]
-    if errors := view.having("msd_db", "emse_db", "emse_global_db"):
-        # Until the last evaluation, fairness over devices' errors is mostly sampling noise.
-        return errors
+    if view.having("msd_db", "emse_db"):
+        return ["msd_db", "emse_db", "jain"]
     if view.having("loss"):
         return ["loss", "success_rate"]
     return ["success_rate", "commits"] if x != "commits" else []
@@ -118,7 +122,7 @@ def _curve(view: View, group: Group, x: str, metric: str) -> Curve | None:
 
 def _stretches(run: Run) -> dict[str, Array]:
     """Where each stretch of rounds ends, and its share of tasks on time."""
-    table = run.table("rounds", _ROUND_COLUMNS)
+    table = run.table("rounds", (*_ROUND_COLUMNS, *_SPENT))
     if not table.num_rows:
         return {}
     starts = np.unique(np.linspace(0, table.num_rows, _STRETCHES, endpoint=False).astype(int))
@@ -134,6 +138,7 @@ def _stretches(run: Run) -> dict[str, Array]:
         "time_s": table["end_s"].to_numpy()[lasts],
         "commits": np.cumsum(holds(table["outcome"], "committed"))[lasts],
         "success_rate": 1 - lost,
+        **{name: np.cumsum(total(name)) for name in _SPENT if name in table.column_names},
     }
 
 
@@ -171,10 +176,7 @@ def _default_target(view: View) -> tuple[float, str]:
     if stop := first.group.settings.get("stop.accuracy"):
         return stop, ", the scenario's stop.accuracy"
     target = math.floor(95 * min(first.group.values("accuracy").values())) / 100
-    return (
-        target,
-        f", which is 95% of the lowest final accuracy under {first.name}",
-    )
+    return target, f", which is 95% of the lowest final accuracy under {first.name}"
 
 
 def _shortfall(group: Group, reached: int) -> str:

@@ -17,9 +17,8 @@ MUTED = "#5f6973"
 GREY = "#b4bac1"
 FONT_SIZE = 9.5
 
-_SAFE = sns.color_palette("colorblind").as_hex()
-COLOURS: tuple[str, ...] = (*(_SAFE[index] for index in (0, 1, 2, 4, 9, 3)), INK, "#882255")
-"""Those of seaborn's colour-blind palette that are furthest apart, and two dark ones."""
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", INK, "#882255")
+"""Six of Okabe and Ito's colours for colour-blind readers, and two dark ones."""
 
 OUTCOME_COLOURS = {
     "aggregated": "#37475a",

@@ -95,7 +95,7 @@ def _lines(
 ) -> None:
     values = values_of(view, key)
     cells = [{**fixed, key: value} for value in values]
-    x, unit = _scale(panel, values), METRICS[metric].unit()
+    x, unit = _scale(panel, values), view.unit(metric)
     for name, look in looks.items():
         mean, margin = _estimates(view, name, metric, cells)
         panel.plot(
@@ -157,7 +157,7 @@ def sweep_map(view: View, x: str | None = None, y: str | None = None) -> Sheet:
     }
     grids = {place: grid for place, grid in grids.items() if np.isfinite(grid).any()}
     require(view, grids, "results in its sweep")
-    headings = {metric: METRICS[metric].title(METRICS[metric].unit()) for metric in metrics}
+    headings = {metric: METRICS[metric].title(view.unit(metric)) for metric in metrics}
     titles = [name if len(variants) > 1 else headings[metric] for name, metric in grids]
     what = headings[metrics[0]] if len(variants) > 1 else "Final results"
     caption = (
@@ -168,7 +168,7 @@ def sweep_map(view: View, x: str | None = None, y: str | None = None) -> Sheet:
     sheet = Sheet(len(grids), caption, titles=titles, left=0.95, right=0.75)
     for panel, ((_, metric), grid) in zip(sheet.panels, grids.items(), strict=True):
         alike = [other for (_, its), other in grids.items() if its == metric]
-        _heat(panel, grid, metric, METRICS[metric].unit(), np.array(alike))
+        _heat(panel, grid, metric, view.unit(metric), np.array(alike))
         _ticks(panel, xs, np.arange(len(xs)))
         shown = spread(range(len(ys)), 10)
         panel.set_yticks(shown, [plain(_tick(ys[index]), 0.62) for index in shown])

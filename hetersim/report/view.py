@@ -13,7 +13,7 @@ from hetersim.errors import InputError
 from hetersim.report.sheet import Key, Sheet, plain
 from hetersim.report.style import GREY, LOOKS, Look, styled
 from hetersim.results.groups import Cell, Group, as_text, describe_cell, varies
-from hetersim.results.metrics import METRICS
+from hetersim.results.metrics import METRICS, Unit
 from hetersim.results.results import Results
 from hetersim.results.run import Run
 from hetersim.results.target import tested
@@ -78,6 +78,10 @@ class View:
             name for name in _MAIN if name != results.headline and varies(results.groups, name)
         ]
         return [name for name in (results.headline, *others) if name in results.metric_names][:3]
+
+    def unit(self, metric: str) -> Unit:
+        """The one in which the summary's tables give the metric."""
+        return METRICS[metric].unit(group.mean(metric) for group in self.results.groups)
 
     @property
     def rows(self) -> list[str]:

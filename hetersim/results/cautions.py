@@ -80,7 +80,7 @@ def _too_few_updates(group: Group) -> str:
     why = f"only {on_time:.0%} of tasks were on time" if on_time else "no task was on time"
     fraction = group.settings.get("round.update_fraction")
     rounds = group.settings.get("round.mode") != "buffered"
-    if fraction and rounds:
+    if fraction and rounds and on_time:
         why += f", and a round needs {fraction:.0%} of its updates"
     offline = group.mean("offline_rate") > group.mean("late_rate")
     why += (". Most of the rest " if on_time else ". Most ") + (
@@ -90,9 +90,9 @@ def _too_few_updates(group: Group) -> str:
     if len(set(rates.values())) > 1:
         worst = min(rates, key=rates.__getitem__)
         why += f"; {worst} devices fared worst, with {rates[worst]:.0%} on time"
-    first = "Raise round.over_selection" if offline else "Raise round.deadline_s"
-    second = "round.update_fraction" if rounds else "round.buffer"
-    return f"{why}. {first if rounds else 'Raise round.deadline_s'}, or lower {second}."
+    more = "round.over_selection" if offline and rounds else "round.deadline_s"
+    fewer = f", or lower round.{'update_fraction' if rounds else 'buffer'}" if on_time else ""
+    return f"{why}. Raise {more}{fewer}."
 
 
 def _lacks_fairness(group: Group) -> bool:

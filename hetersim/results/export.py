@@ -4,7 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 from hetersim.results.metrics import MINUS
@@ -15,13 +16,21 @@ MEANS = "Mean over seeds ± half the width of its 95% interval."
 DIFFERENCES = "Difference, paired seed by seed, ± half the width of its 95% interval."
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_GREEK_NAMES = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "#$%&_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {MINUS: "$-$", "±": r"$\pm$", "µ": r"$\mu$"}
+    | {MINUS: "$-$", "±": r"$\pm$", "µ": r"$\mu$", "≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$"}
+    | {letter: f"$\\{name}$" for letter, name in zip(_GREEK, _GREEK_NAMES.split(), strict=True)}
 )
+_LATEX_ROWS = 40
+"""A float cannot break across pages, so a longer table becomes several."""
 
 
 def summary_csv(*experiments: Results) -> str:
@@ -89,7 +98,12 @@ def summary_latex(*experiments: Results) -> str:
     for results in experiments:
         for caption, table in _tables(results):
             warned = [text for text in results.cautions if caption == MEANS]
-            blocks.append(_latex_table(table, " ".join([f"{results.name}.", caption, *warned])))
+            for first in range(0, len(table.rows), _LATEX_ROWS):
+                part = table._replace(rows=table.rows[first : first + _LATEX_ROWS])
+                words = ["Continued."] if first else [caption, *warned]
+                blocks.append(_latex_table(part, " ".join([f"{results.name}.", *words])))
+                # LaTeX holds only so many floats at once.
+                blocks += [r"\clearpage"] * (len(part.rows) == _LATEX_ROWS)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -98,20 +112,25 @@ def _latex(text: str | Entry) -> str:
 
 
 def _latex_table(table: Table, caption: str) -> str:
-    def row(cells: Sequence[str | Entry]) -> str:
-        return "    " + " & ".join(map(_latex, cells)) + r" \\"
+    def row(cells: Iterable[str]) -> str:
+        return "    " + " & ".join(cells) + r" \\"
+
+    def stacked(heading: str) -> str:
+        """On several lines, so that the table need not shrink past reading."""
+        lines = textwrap.wrap(heading, 10, break_long_words=False)
+        return r"\shortstack[r]{" + r"\\".join(map(_latex, lines)) + "}"
 
     return "\n".join(
         [
             r"\begin{table*}",
-            r"  \centering",
+            r"  \centering\setlength{\tabcolsep}{3pt}",
             rf"  \caption{{{_latex(caption)}}}",
             r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"  \begin{{tabular}}{{{'l' * len(table.labels)}{'r' * len(table.headings)}}}",
             r"    \toprule",
-            row(table.labels + table.headings),
+            row([*map(_latex, table.labels), *map(stacked, table.headings)]),
             r"    \midrule",
-            *(row([*names, *entries]) for names, entries in table.rows),
+            *(row([*map(_latex, names), *map(_latex, entries)]) for names, entries in table.rows),
             r"    \bottomrule",
             r"  \end{tabular}}",
             r"\end{table*}",

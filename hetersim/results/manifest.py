@@ -19,8 +19,6 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SCENARIO = "scenario.resolved.toml"
 SUMMARY = "summary.csv"
-REPORT_LIST = ".report-files"
-"""Names the files of the last report, so that they can be cleared and no others."""
 RUNS = "runs"
 RECEIPT = "run.json"
 CHECKPOINT = "checkpoint.bin"

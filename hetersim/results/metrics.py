@@ -81,6 +81,8 @@ METRICS = {
     "loss": Metric("loss", (Unit("", decimals=3),), -1),
     "cosine": Metric("cosine similarity", INDEX, 1),
     "jain": Metric("Jain's index", INDEX, 1),
+    "kl": Metric("KL divergence", (Unit("", decimals=3),), -1),
+    "entropy": Metric("entropy", INDEX, 1),
     "success_rate": Metric("tasks on time", PERCENT, 1),
     "commit_rate": Metric("rounds committed", PERCENT, 1),
     "sample_coverage": Metric("sample coverage", PERCENT, 1),

@@ -1,6 +1,8 @@
 """A finished run, whose tables are kept in parts: Parquet files, or Arrow tables in memory."""
 
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -65,22 +67,25 @@ def finished_runs(
 def as_parquet(rows: pa.Table) -> bytes:
     text = [field.name for field in rows.schema if pa.types.is_dictionary(field.type)]
     stream = pa.BufferOutputStream()
-    pq.write_table(
-        rows, stream, use_dictionary=text, write_statistics=False, write_page_checksum=True
-    )
+    pq.write_table(rows, stream, use_dictionary=text, write_statistics=False)
     return bytes(stream.getvalue())
+
+
+def checksum(content: bytes) -> str:
+    """It ends a part's name. Parquet's own checksums leave the file's metadata unguarded."""
+    return f"{zlib.crc32(content):08x}"
 
 
 def _read(part: Path | pa.Table, columns: Sequence[str] | None) -> pa.Table:
     if not isinstance(part, Path):
         return part.select(_among(part.column_names, columns))
-    try:
-        with pq.ParquetFile(part, page_checksum_verification=True) as file:
+    with suppress(OSError, pa.ArrowException):
+        if part.stem.endswith(checksum(content := part.read_bytes())):
+            file = pq.ParquetFile(pa.BufferReader(content))
             return file.read(_among(file.schema_arrow.names, columns), use_threads=False)
-    except (OSError, pa.ArrowException):
-        raise InputError(
-            f"{part}: it is damaged or gone. Delete {part.parent} and run the scenario again."
-        ) from None
+    raise InputError(
+        f"{part}: it is damaged or gone. Delete {part.parent} and run the scenario again."
+    )
 
 
 def _among(present: list[str], wanted: Sequence[str] | None) -> list[str]:

@@ -39,7 +39,7 @@ class Results:
     def known(self, variant: str) -> str:
         """The name itself, if there is such a variant."""
         if variant not in self.variants:
-            hint = did_you_mean(variant, self.variants)
+            hint = did_you_mean(str(variant), self.variants)
             raise InputError(f"{self.name}: there is no variant {variant!r}. {hint}")
         return variant
 
@@ -51,7 +51,12 @@ class Results:
         """Read one of the four tables afresh. Naming `columns` saves time and memory."""
         if name not in TABLES:
             raise InputError(f"There is no table {name!r}. {did_you_mean(name, TABLES)}")
-        return joined(self.runs, name, columns)
+        frame = joined(self.runs, name, columns)
+        if len(frame) and (unknown := [each for each in columns or () if each not in frame]):
+            present = [each for run in self.runs for each in run.table(name, rows=1).column_names]
+            hint = did_you_mean(unknown[0], present)
+            raise InputError(f"{name} has no column {unknown[0]!r}. {hint}")
+        return frame
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":

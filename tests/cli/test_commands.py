@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 from batch_support import SMALL, cli, count_runs, save
+from typer.testing import CliRunner
 
 import hetersim
 from hetersim.cli import app
@@ -103,6 +104,12 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(assignment, named
 @pytest.mark.parametrize("option", [("--jobs", 0), ("--out", "my.toml"), ("--out", "my.toml/a")])
 def test_a_bad_option_exits_2(option):
     assert cli("run", "my.toml", *QUICK, *option).exit_code == 2
+
+
+def test_a_name_that_the_terminal_cannot_show_is_no_error():
+    arguments = ["run", "my.toml", "-j1", "--no-report", "--set", 'variants={"速" = {}}']
+    done = CliRunner(charset="latin-1").invoke(app, arguments)
+    assert done.exit_code == 0 and "\n?  " in done.stdout
 
 
 def test_scenarios_lists_every_bundled_name():

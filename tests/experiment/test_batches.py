@@ -48,6 +48,19 @@ def test_a_folder_gives_back_the_tables_of_a_run_in_memory(reference):
     assert_same(run("out/scenario.resolved.toml"), reference)
 
 
+def test_progress_is_towards_the_nearest_end(monkeypatch):
+    keep, shares = MemoryStore.keep, []
+
+    def noted(store, name, event):
+        shares.extend([event.share] if isinstance(event, job.Progress) else [])
+        keep(store, name, event)
+
+    monkeypatch.setattr(MemoryStore, "keep", noted)
+    monkeypatch.setattr(job, "_SLICE_S", 0)
+    run(SMALL, {"seeds": [0], "variants": {}, "rounds": 1000, "stop.commits": 4})
+    assert shares == [0.25, 0.5, 0.75]
+
+
 def test_a_short_batch_starts_no_new_interpreter(monkeypatch):
     clock = iter([0, 1, 0, 1, 0, 100])
     monkeypatch.setattr(workers.time, "monotonic", lambda: next(clock))
@@ -274,6 +287,14 @@ def test_a_damaged_run_is_left_out_and_then_done_again(monkeypatch, reference):
     started = count_runs(monkeypatch)
     assert_same(run(SMALL, out="out"), reference)
     assert len(started) == 1
+
+
+def test_a_part_with_one_letter_changed_is_refused():
+    shutil.copytree(Path(__file__).with_name("format-1"), "out")
+    part = next(Path("out").rglob("rounds*.parquet"))
+    part.write_bytes(part.read_bytes().replace(b"late", b"lane"))
+    with pytest.raises(hetersim.InputError, match=f"{part.name}: it is damaged"):
+        hetersim.load("out").table("rounds")
 
 
 def interrupt_at_a_checkpoint(monkeypatch, nth):

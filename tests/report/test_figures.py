@@ -53,9 +53,12 @@ def test_tasks_on_time_leave_out_the_surplus():
         "late": [1, 0, 0],
         "offline": [2, 0, 0],
         "surplus": [2, 0, 0],
+        "bytes": [10, 0, 5],
     }
-    sheet = figures.curves(results_of(run("a", tables={"rounds": rounds}, success_rate=0.7)))
-    assert sheet.panels[0].lines[0].get_xydata() == pytest.approx(np.array([[1, 70], [3, 100]]))
+    results = results_of(run("a", tables={"rounds": rounds}, success_rate=0.7))
+    for x, places in [("round", (1, 3)), ("bytes", (10, 15))]:
+        line = figures.curves(results, x).panels[0].lines[0]
+        assert line.get_xydata() == pytest.approx(np.transpose([places, (70, 100)]))
 
 
 def test_a_target_that_some_seeds_miss_gets_words_and_no_bar():
@@ -95,9 +98,17 @@ def test_sweep_lines_and_maps_put_each_value_in_its_place():
     assert np.asarray(grid) == pytest.approx(np.array([[11, 12, 13], [21, 22, 23]]))
 
 
-def test_msd_curves_show_the_theory():
-    lines = figures.curves(experiment(("full",), learner="lms")).panels[0].lines
-    assert lines[1].get_ydata() == [-30, -30]
+def test_lms_curves_show_the_theory_and_fairness():
+    msd, _, fairness = figures.curves(experiment(("full",), learner="lms")).panels
+    assert msd.lines[1].get_ydata() == [-30, -30]
+    assert fairness.get_ylabel() == "Jain's index"
+
+
+def test_differences_are_in_the_units_of_the_table():
+    runs = [run(name, success_rate=1.0, time_s=3600.0 * h) for name, h in [("a", 4), ("b", 6)]]
+    panel = figures.differences(results_of(*runs)).panels[1]
+    assert panel.get_xlabel() == "Simulated time (h)"
+    assert panel.collections[-1].get_offsets().tolist() == [[2, 0]]
 
 
 def test_a_variant_keeps_its_colour_across_figures_and_experiments():

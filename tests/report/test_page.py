@@ -128,6 +128,26 @@ def test_bad_requests_exit_2_and_write_nothing(saved, tmp_path):
     assert list(tmp_path.iterdir()) == [own]
 
 
+def test_a_report_replaces_the_last_ones_files_and_no_others(tmp_path):
+    (theirs := tmp_path / "summary.tex").write_text("mine")
+    one, other = (results_of(run("a", accuracy=0.5), run("b", accuracy=a)) for a in (0.6, 0.7))
+    with pytest.raises(hetersim.InputError, match=r"summary\.tex: the report would replace it"):
+        write_report(one, tmp_path)
+    assert list(tmp_path.iterdir()) == [theirs] and theirs.read_text() == "mine"
+    theirs.unlink()
+    write_report([one, other], tmp_path)
+    (tmp_path / "figures/mine.png").touch()
+    write_report(one, tmp_path)
+    left = {path.name for path in (tmp_path / "figures").iterdir()}
+    assert left == {"differences.pdf", "differences.png", "mine.png"}
+
+
+def test_runs_that_diverged_are_not_called_timing_only(tmp_path):
+    for diverged in (None, 3):
+        path = write_report(results_of(run("a", diverged=diverged, commit_rate=1.0)), tmp_path)
+        assert ("Nothing was trained" in Page(path).text) == (diverged is None)
+
+
 def test_many_experiments_share_one_figure(tmp_path):
     page = Page(write_report([experiment(seeds=1, rounds=3)] * 9, tmp_path))
     assert drawn(tmp_path) == {"normalised"}

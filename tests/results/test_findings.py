@@ -93,6 +93,10 @@ def test_survivors_of_divergence_do_not_win():
             {"commit_rate": 0.0, "success_rate": 0.5, "late_rate": 0.1, "offline_rate": 0.4},
             "went offline. Raise round.over_selection",
         ),
+        (
+            {"commit_rate": 0.0, "success_rate": 0.0, "late_rate": 1.0, "offline_rate": 0.0},
+            "no task was on time. Most missed the deadline. Raise round.deadline_s.",
+        ),
         ({"accuracy": 0.0}, "Fairness is undefined for 'a': every client's accuracy is zero"),
     ],
 )

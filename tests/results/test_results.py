@@ -132,16 +132,31 @@ def test_names_stay_text_in_latex_markdown_and_notebooks():
     assert "<b>x" not in results._repr_html_()
 
 
+def test_latex_spells_out_greek_and_splits_what_no_page_could_hold():
+    latex = summary_latex(results_of(*(run(f"μ ≤ {i}", accuracy=0.5) for i in range(41))))
+    assert latex.isascii() and r"$\mu$ $\le$ 40 &" in latex
+    rows = [table.count("\\\\\n") - 1 for table in latex.split(r"\begin{tabular}")[1:]]
+    assert rows == [40, 1, 40]
+
+
+def test_a_mistyped_column_or_variant_gets_the_nearest():
+    results = results_of(run("8", tables={"tasks": {"energy_j": [1.0]}}))
+    with pytest.raises(InputError, match="Did you mean 'energy_j'"):
+        results.table("tasks", ["energy"])
+    with pytest.raises(InputError, match="Did you mean '8'"):
+        results.compare(8)
+
+
 def test_the_summary_needs_no_heavy_library():
     script = """
 import sys
-from hetersim.report.terminal import print_summary
+from hetersim.cli.summary import summary_text
 from hetersim.results.export import summary_csv
 from hetersim.results.parts import FinishedRun
 from hetersim.results.results import Results
 from hetersim.results.run import Digest, Label
 runs = [FinishedRun(Label("a", s), Digest({"accuracy": s / 4}), {}, {}) for s in range(3)]
-summary_csv(Results(runs, "x")), print_summary(Results(runs, "x"))
+summary_csv(Results(runs, "x")), summary_text(Results(runs, "x"))
 print({"matplotlib", "seaborn", "pandas", "scipy.stats", "numba"} & set(sys.modules))
 """
     done = subprocess.run(

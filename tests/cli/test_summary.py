@@ -1,10 +1,8 @@
-import io
-
 import pytest
 from report_support import AWKWARD, experiment, results_of, run
 from rich.cells import cell_len
 
-from hetersim.report.terminal import print_summary, summary_text
+from hetersim.cli.summary import summary_text
 
 
 def test_the_table_gives_means_and_paired_differences():
@@ -35,13 +33,6 @@ def test_it_fits_80_columns_and_keeps_the_headline(options):
     assert max(map(cell_len, text.splitlines())) <= 80
     assert "\x1b" not in text
     assert "Accuracy" in text or "MSD (dB)" in text
-
-
-def test_an_ascii_terminal_is_no_error(monkeypatch):
-    stream = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
-    monkeypatch.setattr("sys.stdout", stream)
-    print_summary(results_of(run("é", msd_db=-3.0)))
-    assert b"-3.0" in stream.buffer.getvalue()
 
 
 def test_a_long_sweep_has_a_column_for_each_variant():
