@@ -45,10 +45,12 @@ class Draft:
                 return ("variants", name, *(split_key(inside) if inside else ()))
         return split_key(text)
 
-    def unsweep(self, layer: Layer) -> Iterator[Key]:
-        """Stop sweeping the keys that a layer fixes, and name them."""
+    def unsweep(self, overrides: Table, base: Layer) -> Iterator[Key]:
+        """Stop sweeping the keys that overrides fix, or whose variant they remove. Name them."""
+        inside = [key for key in map(self.key_of, overrides) if key[0] == "variants" and key[2:]]
         for swept in list(self.sweep):
-            if any(holds(key, swept) for key in layer):
+            orphan = swept[0] == "variants" and swept[2:] and swept[1] not in self.variants
+            if orphan or any(holds(key, swept) for key in [*base, *inside]):
                 del self.sweep[swept]
                 yield swept
 

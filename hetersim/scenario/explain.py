@@ -140,7 +140,7 @@ def _fix(annotation: Any, value: Any) -> str | None:
     if takes_file:
         return f"Write {{ path = {shown(value)} }}."
     if _is_number(value) and (int in allowed or float in allowed):
-        return "Write the number without quotes."
+        return f"Write it as {float(value):.15g}, without quotes."
     return None
 
 

@@ -14,11 +14,13 @@ from hetersim.scenario.draft import Draft
 from hetersim.scenario.layers import Layer, holds, put
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.study import Study, cases_of, check_file_keys
-from hetersim.scenario.values import Key, anchored, dotted, plain
+from hetersim.scenario.values import TOO_DEEP, Key, anchored, dotted, plain
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 
 MAX_FILE_BYTES = 4 << 20
+_ENDLESS_KEY = re.compile(r"(?:\.[^.,=#\n]++){100}")
+"""tomllib's time and memory grow with the square of a key's parts."""
 
 
 class _Document(NamedTuple):
@@ -39,15 +41,15 @@ def load_study(source: Source, overrides: Mapping[str, Any] | None = None) -> St
             raise InputError('overrides must be a dict, as in {"round.deadline_s": 30}.')
         draft = Draft(base={"module_path": str(document.module_path)})
         draft.change(anchored(plain(document.content), document.folder))
-        changes = draft.change(anchored(plain(overrides or {}), Path.cwd()))
-        notes = [
-            f"{dotted(key)} is overridden, so it is not swept." for key in draft.unsweep(changes)
-        ]
+        table = anchored(plain(overrides or {}), Path.cwd())
+        changes = draft.change(table)
+        fixed = draft.unsweep(table, changes)
+        notes = [f"{dotted(key)} is overridden, so it is not swept." for key in fixed]
         check_file_keys(draft)
         cases = tuple(cases_of(draft, changes))
     except InputError as error:
         raise InputError(f"{document.origin}: {error}") from None
-    notes += [*_kept_by_variants(draft, changes), *document.notes]
+    notes += [*_hidden(draft, changes), *document.notes]
     seeds = tuple(draft.seeds)
     return Study(
         document.name, document.origin, draft.description, seeds, cases, tuple(notes), draft
@@ -79,10 +81,12 @@ def _open(source: Source) -> _Document:
 
 def _parse(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_FILE_BYTES)
+    if _ENDLESS_KEY.search(text):
+        raise InputError(f"{path}: {TOO_DEEP}")
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise InputError(f"{path}: it is nested too deeply. Flatten it.") from None
+        raise InputError(f"{path}: {TOO_DEEP}") from None
     except ValueError as error:
         at = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(at[1]) - 1].strip() if at else ""
@@ -93,11 +97,15 @@ def _parse(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _kept_by_variants(draft: Draft, overrides: Layer) -> Iterator[str]:
-    """A notice for each overridden or swept key that some variants set for themselves."""
+def _hidden(draft: Draft, overrides: Layer) -> Iterator[str]:
+    """A notice for each overridden or swept key that a later layer sets for itself."""
     swept: Layer = {}
     for key, values in draft.sweep.items():
-        put(swept, key, values[0])
+        for value in values:
+            put(swept, key, value)
+    for key in overrides:
+        if _hides(swept, key):
+            yield f"The override of {dotted(key)} gives way wherever the sweep sets that key."
     for what, layer in (("override", overrides), ("sweep", swept)):
         for key in layer:
             names = [name for name, own in draft.variants.items() if _hides(own, key)]
@@ -109,9 +117,9 @@ def _kept_by_variants(draft: Draft, overrides: Layer) -> Iterator[str]:
                 )
 
 
-def _hides(variant: Layer, key: Key) -> bool:
+def _hides(later: Layer, key: Key) -> bool:
     population = (("fleet", "classes"), ("fleet", "devices"))
     return any(
         holds(own, key) or (own[:2] != key[:2] and own[:2] in population and key[:2] in population)
-        for own in variant
+        for own in later
     )

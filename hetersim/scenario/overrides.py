@@ -9,6 +9,8 @@ from hetersim.errors import InputError
 from hetersim.scenario.values import Table, names_a_path
 
 _ASSIGNMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)=(.*)""", re.DOTALL)
+_LOOSE_NUMBER = re.compile(r"[-+]?((\d+\.|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+"""Numbers as people type them, such as .5, that TOML does not allow."""
 
 
 def parse_assignments(assignments: Iterable[str] | None) -> Table:
@@ -30,8 +32,10 @@ def _value(key: str, text: str) -> Any:
     try:
         (value,) = tomllib.loads(f"value = {text}").values()
     except (ValueError, RecursionError):
-        if text[0] not in "[{" or names_a_path(key):
+        if names_a_path(key):
             return text
+        if text[0] not in "[{":
+            return float(text) if _LOOSE_NUMBER.fullmatch(text) else text
         raise InputError(
             f"--set {key}: {text[:60]} is not a TOML list or table. Write it as in '[1, 2]' or "
             "'{ path = \"links.csv\" }', with the single quotes for the shell."

@@ -17,7 +17,7 @@ from hetersim.scenario.layers import Layer, applied, holds, put, value_at, with_
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.base import Seed
 from hetersim.scenario.shapes import SECTIONS, errors_of
-from hetersim.scenario.values import Key, Table, dotted, saveable
+from hetersim.scenario.values import Key, Table, dotted, labels, saveable
 
 MAX_CASES = 10_000
 MAX_RUNS = 100_000
@@ -111,8 +111,10 @@ def cases_of(draft: Draft, overrides: Layer) -> Iterator[Case]:
     """Every case, or an error that says which layer a fault came from."""
     # The result tables have a column called `round` already.
     columns = ["round.*" if key == ("round",) else dotted(key) for key in draft.sweep]
+    grid = list(itertools.product(*draft.sweep.values()))
+    cells = list(itertools.product(*itertools.starmap(labels, draft.sweep.items())))
     for variant, own in draft.variants.items():
-        for values in itertools.product(*draft.sweep.values()):
+        for values, shown_as in zip(grid, cells, strict=True):
             swept: Layer = {}
             changes = dict(own)
             for key, value in zip(draft.sweep, values, strict=True):
@@ -120,7 +122,7 @@ def cases_of(draft: Draft, overrides: Layer) -> Iterator[Case]:
                     put(swept, key, value)
                 elif key[1] == variant:
                     put(changes, key[2:], value)
-            cell = dict(zip(columns, saveable(list(values)), strict=True))
+            cell = dict(zip(columns, shown_as, strict=True))
             settings = applied(applied(draft.base, swept), changes)
             sources = {f"variant {variant!r}": changes, "sweep": swept, "override": overrides}
             yield Case(variant, cell, _validated(settings, sources))

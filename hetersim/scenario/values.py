@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +14,9 @@ Key: TypeAlias = tuple[str, ...]
 Table: TypeAlias = dict[str, Any]
 
 MAX_DEPTH = 16
-_PART = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^."']*?))\s*(?:\.|\Z)""")
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it."
+_MAX_RANGE = 1_000_000
+_PART = re.compile(r"""\s*+(?:"([^"]*)"|'([^']*)'|([^."']*+))\s*+(?:\.|\Z)""")
 
 
 def split_key(text: str) -> Key:
@@ -22,7 +24,7 @@ def split_key(text: str) -> Key:
     parts: list[str] = []
     position = 0
     while position < len(text) and (match := _PART.match(text, position)):
-        parts.append(match[1] or match[2] or match[3])
+        parts.append(match[1] or match[2] or (match[3] or "").rstrip())
         position = match.end()
     if position < len(text) or not parts or not all(parts) or len(parts) > MAX_DEPTH:
         raise InputError(f"{text[:80]!r} is not a key. Write it as in round.deadline_s.")
@@ -37,7 +39,9 @@ def dotted(key: Key) -> str:
 def plain(value: Any, depth: int = 0) -> Any:
     """A copy that holds only what TOML could, apart from None and users' own parts."""
     if depth > MAX_DEPTH:
-        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+        raise InputError(TOO_DEEP)
+    if isinstance(value, range) and value[_MAX_RANGE:]:
+        raise InputError(f"{value} holds more than {_MAX_RANGE:,} values. List fewer.")
     if isinstance(value, Section):
         value = {name: item for name, item in value if name in value.model_fields_set}
     if isinstance(value, Mapping):
@@ -51,24 +55,41 @@ def plain(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def anchored(value: Any, folder: Path, name: str = "") -> Any:
-    """The value of the key called `name`, with every path in it made absolute from `folder`."""
+def anchored(table: Any, folder: Path) -> Any:
+    """The table with every path in it made absolute from `folder`."""
+
+    def absolute(text: str, name: str) -> str:
+        if not text or "\0" in text:
+            raise InputError(f"{name} is {text!r}. Give the path of a file or folder.")
+        path = folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on "~name.csv")
+        # The last part keeps its name even if it is a link, since the name tells the format.
+        return str(path.resolve() if path.name == ".." else path.parent.resolve() / path.name)
+
+    return _with_paths(table, "", absolute)
+
+
+def labels(key: Key, values: list[Any]) -> list[Any]:
+    """A swept key's values as results show them: plain data, without the folders that all share."""
+    paths: list[str] = []
+    _with_paths(values, key[-1], lambda text, _: paths.append(text))
+    folders = [Path(path).parent.parts for path in paths]
+    shared = Path(*os.path.commonprefix(folders))  # noqa: RUF071 (it is given parts, not text)
+    short = _with_paths(values, key[-1], lambda text, _: Path(text).relative_to(shared).as_posix())
+    return list(saveable(short))
+
+
+def _with_paths(value: Any, name: str, change: Callable[[str, str], Any]) -> Any:
+    """The value of the key called `name`, with `change` applied to each path and its key."""
     if isinstance(value, dict):
-        return {key: anchored(item, folder, key) for key, item in value.items()}
+        return {key: _with_paths(item, key, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [anchored(item, folder, name) for item in value]
-    if not (isinstance(value, str) and names_a_path(name)):
-        return value
-    if not value or "\0" in value:
-        raise InputError(f"{name} is {value!r}. Give the path of a file or folder.")
-    path = folder / os.path.expanduser(value)  # noqa: PTH111 (pathlib raises on "~name.csv")
-    # The last part keeps its name even if it is a link, since the name tells the format.
-    return str(path.resolve() if path.name == ".." else path.parent.resolve() / path.name)
+        return [_with_paths(item, name, change) for item in value]
+    return change(value, name) if isinstance(value, str) and names_a_path(name) else value
 
 
 def names_a_path(key: str) -> bool:
-    """Whether a key, dotted or not, holds a path."""
-    return key.rpartition(".")[2] in ("path", "module_path")
+    """Whether a key, dotted, quoted or not, holds a path."""
+    return key.rpartition(".")[2].strip("\"' ") in ("path", "module_path")
 
 
 def saveable(value: Any, none: Any = None) -> Any:

@@ -176,6 +176,34 @@ def test_set_values_are_toml_or_else_bare_text():
     assert list(parse_assignments(texts).values()) == values
 
 
+def test_set_takes_numbers_as_people_type_them():
+    texts = ["a=.5", "b=-5.", "c=.1e-2", "d=Inf", "e=1.2.3", "f.path=.5"]
+    assert list(parse_assignments(texts).values()) == [0.5, -5, 0.001, math.inf, "1.2.3", ".5"]
+
+
+WORDS = st.text("a1.=,#[]{} \n\\'\"é")
+TOML_VALUES = st.recursive(
+    st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, database=None)
+@given(TOML_VALUES)
+def test_set_reads_any_value_as_a_file_would(value):
+    text = tomli_w.dumps({"key": [1, value]})  # in a mixed list, a table is written inline
+    assert parse_assignments([text]) == {"key": [1, value]}
+
+
+def test_swept_paths_are_named_by_what_tells_them_apart(file, tmp_path):
+    study = load_study(file, {'sweep."fleet.links.path"': ["logs/4g/a.csv", "logs/5g/a.csv"]})
+    assert [case.cell["fleet.links.path"] for case in study.cases[2:4]] == ["4g/a.csv", "5g/a.csv"]
+    assert study.cases[2].scenario.fleet.links.path == str(tmp_path / "logs/4g/a.csv")
+    case = load_study(file, {"sweep.fleet.links": ["mobile", {"path": "logs/a.csv"}]}).cases[3]
+    assert case.cell == {"fleet.links": {"path": "a.csv"}}
+
+
 def test_the_grid_multiplies_the_variants(file):
     file.write_text(TEXT + '[sweep]\n"round.deadline_s" = [15, 30]\nround.select = [1, 2, 3]\n')
     study = load_study(file)
@@ -196,7 +224,9 @@ def test_a_sweep_reaches_into_one_variant(file):
 
 def test_a_sweep_of_tables_changes_keys_together():
     tables = [{"select": 5, "deadline_s": 9}, {"select": 6}]
-    first, second = load_study(BASE, {"round.deadline_s": 1, "sweep.round": tables}).cases
+    study = load_study(BASE, {"round.deadline_s": 1, "sweep.round": tables})
+    first, second = study.cases
+    assert "round.deadline_s gives way wherever the sweep sets" in study.notes[0]
     assert (first.scenario.round.deadline_s, second.scenario.round.deadline_s) == (9, 1)
     assert second.cell == {"round.*": {"select": 6}}
 
@@ -205,6 +235,10 @@ def test_overriding_a_swept_key_fixes_it():
     study = load_study(BASE | {"sweep": {"rounds": [1, 2]}}, {"rounds": 5})
     assert [(case.cell, case.scenario.rounds) for case in study.cases] == [({}, 5)]
     assert study.notes == ("rounds is overridden, so it is not swept.",)
+    inside = BASE | {"variants": {"a": {}}, "sweep": {"variants.a.rounds": [1, 2]}}
+    for overrides, rounds in [({"variants.a.rounds": 5}, 5), ({"variants": {}}, 100)]:
+        (case,) = load_study(inside, overrides).cases
+        assert (case.cell, case.scenario.rounds) == ({}, rounds)
 
 
 @pytest.mark.parametrize("defaults", [False, True])

@@ -27,7 +27,7 @@ JARGON = re.compile(r"Input should|pydantic|function-|literal\[|constrained-|Val
         ("seeds=[1, 1]", "seeds lists 1 more than once"),
         ("seeds=[0, -1]", "seeds[1] cannot be -1"),
         ("rounds=1e3", "write 1000"),
-        ('rounds="3"', "without quotes"),
+        ('rounds="3"', "Write it as 3, without quotes"),
         ("rounds=true", "rounds cannot be true. Make it a whole number from 1 to 100,000,000."),
         ("round.deadline_s=nan", "round.deadline_s cannot be nan"),
         ("round.deadline_s=-1", "cannot be -1. Make it a number that is above 0."),
@@ -68,10 +68,12 @@ def test_the_message_names_the_key_and_the_fix(assignment, expected):
         (b"[data]\nkind = synthetic", "line 2.*kind = synthetic"),
         ("rounds = 1".encode("utf-16"), "UTF-8"),
         (b"a = " + b"[" * 5000 + b"]" * 5000, "nested"),
-        (b"a." * 100 + b"a = 1", "nested"),
+        (b"a." * 20 + b"a = 1", "nested"),
+        (b"a." * 1_000_000 + b"a = 1", "nested"),
+        (b'"a' + b" " * 300_000 + b'b" = 1', "not a key"),
         (b"#" * (5 << 20), "limit"),
     ],
-    ids=["empty", "syntax", "utf-16", "lists", "tables", "large"],
+    ids=["empty", "syntax", "utf-16", "lists", "tables", "parts", "spaces", "large"],
 )
 def test_a_bad_file_is_named(tmp_path, content, expected):
     (tmp_path / "bad.toml").write_bytes(content)
@@ -88,6 +90,8 @@ def test_a_sweep_past_the_limit_is_refused_before_it_is_built():
     keys = ["rounds", "round.select", "round.deadline_s", "training.epochs", "data.clients"]
     with pytest.raises(InputError, match=r"1,000,000,000,000,000 settings.*10,000"):
         load_study(BASE | {"sweep": dict.fromkeys(keys, range(1, 1001))})
+    with pytest.raises(InputError, match="more than 1,000,000 values"):
+        load_study(BASE, {"seeds": range(10**30)})
 
 
 KEYS = sorted(
@@ -108,4 +112,16 @@ def test_any_value_of_any_key_is_taken_or_plainly_refused(prefix, key, value):
         assert load_study(BASE, {prefix + key: value}).cases
     except InputError as error:
         assert str(error).startswith("scenario: ")
+        assert not JARGON.search(str(error))
+
+
+WORDS = [*KEYS, "variants.DH", "path", "LE", "inf", "1", "0.5", "true", "é", *"\"'.=,[]{}# \t\\"]
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(*[st.lists(st.sampled_from(WORDS), min_size=1, max_size=5).map("".join)] * 2)
+def test_any_text_given_to_set_is_taken_or_refused_on_one_line(key, value):
+    try:
+        assert load_study(BASE, parse_assignments([f"{key}={value}"])).cases
+    except InputError as error:
         assert not JARGON.search(str(error))
