@@ -90,6 +90,8 @@ class Batch:
             yield None
         else:
             with connect(self.cluster, len(self.runs), self.cores) as client:
+                if not client.nthreads():
+                    self.say(f"{self.cluster} has no workers yet. Waiting for them.")
                 yield client
 
     def complete(self, store: Store, names: list[str], client: Any) -> list[FinishedRun]:

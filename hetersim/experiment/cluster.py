@@ -4,6 +4,8 @@ import logging
 import pickle
 import secrets
 import time
+import traceback
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,7 +14,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from hetersim.errors import InputError
+from hetersim.errors import InputError, how_to_install
 from hetersim.experiment.children import deaf_children, without_main
 from hetersim.experiment.job import Checkpoint, Event, Failure, Job, Rows, events_of
 from hetersim.experiment.workers import Checkpoints, Events
@@ -33,9 +35,8 @@ def connect(address: str, runs: int, cores: int) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "--cluster needs Dask. Install it with: pip install 'hetersim[dask]'"
-        ) from None
+        hint = how_to_install("dask", "distributed")
+        raise InputError(f"--cluster needs Dask. {hint}") from None
     with ExitStack() as stack:
         if address == "local":
             address = _start_cluster(min(runs, cores), stack)
@@ -71,53 +72,88 @@ def _start_cluster(workers: int, stack: ExitStack) -> str:
 
 
 def run_on_cluster(client: Any, jobs: list[Job], latest: Checkpoints) -> Events:
-    """Do the jobs. A task ends at each checkpoint, so a lost worker costs no more than that."""
-    from distributed import Queue
-
-    waiting = deque(jobs)
-    running: dict[str, tuple[Job, Any]] = {}
-    queue = Queue(f"hetersim-{secrets.token_hex(8)}", client)
+    """Do the jobs. If the scheduler is lost, all that have not ended fail."""
+    unfinished = dict.fromkeys(job.name for job in jobs)
     try:
-        while waiting or running:
-            while waiting and len(running) < _SUBMITTED:
-                job = waiting.popleft()
-                task = f"hetersim-{secrets.token_hex(8)}"
-                order = replace(job, checkpoint=latest(job.name)).packed()
-                running[task] = job, client.submit(_serve, order, queue.name, task, key=task)
-            for task, event in _arrivals(queue, running):
-                if task not in running:
-                    continue  # an echo from a worker that was taken for lost
-                job = running[task][0]
-                if isinstance(event, Checkpoint | Receipt | Failure):
-                    del running[task]
-                if isinstance(event, Checkpoint):
-                    waiting.appendleft(job)
-                yield job.name, event
-    finally:
+        with closing(_Tasks(client, jobs, latest)) as tasks:
+            for name, event in tasks.events():
+                if isinstance(event, Receipt | Failure):
+                    del unfinished[name]
+                yield name, event
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, OSError):
+            raise
+        lost = Failure("the connection to the Dask scheduler was lost.", traceback.format_exc())
+        yield from ((name, lost) for name in unfinished)
+
+
+class _Tasks:
+    """Jobs as Dask tasks. A task ends at each checkpoint, so a lost worker costs no more."""
+
+    def __init__(self, client: Any, jobs: list[Job], latest: Checkpoints) -> None:
+        from distributed import Queue
+
+        self._client, self._latest = client, latest
+        self._queue = Queue(f"hetersim-{secrets.token_hex(8)}", client)
+        self._waiting = deque(jobs)
+        self._running: dict[str, tuple[Job, Any]] = {}
+        self._begun: set[str] = set()
+
+    def events(self) -> Events:
+        while self._waiting or self._running:
+            while self._waiting and len(self._running) < _SUBMITTED:
+                self._submit(self._waiting.popleft())
+            # A task ends after its last event is queued, so look for ends before reading events.
+            ended = [task for task, (_, future) in self._running.items() if future.done()]
+            messages = self._queue.get(batch=True)
+            for message in messages:
+                yield from self._heard(*pickle.loads(message))
+            for task in filter(self._running.__contains__, ended):
+                yield from self._cut_short(task)
+            if not messages:
+                time.sleep(_POLL_S)
+
+    def close(self) -> None:
         with suppress(Exception):  # the scheduler may be gone
-            client.cancel([future for _, future in running.values()])
-            queue.close()
+            self._client.cancel([future for _, future in self._running.values()])
+            self._queue.close()
 
+    def _submit(self, job: Job) -> None:
+        """A run that has begun goes before those that have not, so that few are part done."""
+        task, checkpoint = f"hetersim-{secrets.token_hex(8)}", self._latest(job.name)
+        order = replace(job, checkpoint=checkpoint).packed()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # it holds the model
+            future = self._client.submit(
+                _serve, order, self._queue.name, task, key=task, priority=int(bool(checkpoint))
+            )
+        self._running[task] = job, future
 
-def _arrivals(queue: Any, running: dict[str, tuple[Job, Any]]) -> list[tuple[str, Event]]:
-    try:
-        messages = queue.get(batch=True)
-    except (OSError, KeyError) as error:
-        lost = Failure(f"the connection to the Dask scheduler was lost ({error}).")
-        return [(task, lost) for task in running]
-    if messages:
-        return [pickle.loads(message) for message in messages]
-    time.sleep(_POLL_S)
-    dead = [(task, f) for task, (_, f) in running.items() if f.status in ("error", "cancelled")]
-    return [(task, _failure(future)) for task, future in dead]
+    def _heard(self, task: str, event: Event | None) -> Events:
+        if event is None:
+            self._begun.add(task)
+        elif task in self._running:  # else it is an echo from a worker that was taken for lost
+            job = self._running[task][0]
+            if isinstance(event, Checkpoint | Receipt | Failure):
+                del self._running[task]
+            if isinstance(event, Checkpoint):
+                self._waiting.appendleft(job)
+            yield job.name, event
 
+    def _cut_short(self, task: str) -> Events:
+        from distributed import KilledWorker
 
-def _failure(future: Any) -> Failure:
-    cause = repr(future.exception()) if future.status == "error" else "it was cancelled"
-    return Failure(
-        f"the cluster could not run it: {cause}. Check that every worker has enough memory, and "
-        "this version of hetersim."
-    )
+        job, future = self._running.pop(task)
+        error = future.exception() if future.status == "error" else None
+        if not isinstance(error, KilledWorker):
+            cause = repr(error) if error else "it was cancelled"
+            advice = "Check that the scheduler and every worker have this version of hetersim."
+            yield job.name, Failure(f"the cluster could not run it: {cause}. {advice}")
+        elif self._begun and task not in self._begun:
+            # Dask blames a worker's death on all its tasks, even those that were only waiting.
+            self._waiting.append(job)
+        else:
+            yield job.name, Failure("each worker that tried it died. Check that they have memory.")
 
 
 def _serve(order: bytes, queue_name: str, task: str) -> None:
@@ -130,6 +166,7 @@ def _serve(order: bytes, queue_name: str, task: str) -> None:
 
     queue = Queue(queue_name, get_client())
     with closing(queue), threadpool_limits(1, user_api="blas"):
+        queue.put(pickle.dumps((task, None)))  # it has begun
         for event in events_of(pickle.loads(order)):
             while isinstance(event, Rows) and wanted() and queue.qsize() >= _QUEUED:
                 time.sleep(_POLL_S)

@@ -1,6 +1,7 @@
 """A Dask cluster that was started by someone else."""
 
 import os
+import threading
 
 import pytest
 from batch_support import SMALL, assert_same
@@ -49,6 +50,21 @@ def test_losing_a_worker_changes_nothing(client, tmp_path, monkeypatch):
     assert rounds == [*range(1, 7), *range(6, 13)]
 
 
+def test_a_run_that_kills_its_worker_fails_alone(client):
+    def allow(failures, dask_scheduler):
+        dask_scheduler.allowed_failures = failures
+
+    # Each worker holds a fatal run and, waiting behind it, a sound one.
+    fatal = {"round": {"selector": lambda *_: os._exit(1)}}
+    variants = {"a": fatal, "b": fatal | {"rounds": 1}, "c": {}, "d": {"rounds": 1}}
+    client.wait_for_workers(2)
+    client.run_on_scheduler(allow, 0)
+    with pytest.raises(hetersim.BatchError, match=r"(?s)2 of 4 .*worker that tried it") as failure:
+        hetersim.run(SMALL, {"seeds": [0], "variants": variants}, cluster=client.scheduler.address)
+    client.run_on_scheduler(allow, 3)
+    assert failure.value.results.variants == ("c", "d")
+
+
 def test_an_interrupted_batch_frees_the_workers(client, monkeypatch):
     def interrupt(self, run, event):
         raise KeyboardInterrupt
@@ -68,12 +84,26 @@ def test_a_worker_with_other_code_is_refused(client, monkeypatch):
         hetersim.run(SMALL, cluster=client.scheduler.address)
 
 
-def test_a_bad_address_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_S", 0.2)
+def test_a_cluster_that_is_empty_then_lost_then_absent_is_named_each_time(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(cluster, "_SUBMITTED", 1)
+    submit = cluster._Tasks._submit
     with distributed.LocalCluster(
         n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as closed:
-        address = closed.scheduler_address
+    ) as empty:
+        address, closer = empty.scheduler_address, threading.Thread(target=empty.close)
+
+        def submit_and_close(tasks, order):
+            submit(tasks, order)
+            closer.start()
+
+        monkeypatch.setattr(cluster._Tasks, "_submit", submit_and_close)
+        with pytest.raises(hetersim.BatchError, match=r"(?s)4 of 4 .*scheduler was lost"):
+            hetersim.run(SMALL, cluster=address)
+        closer.join()
+    assert "has no workers yet" in capsys.readouterr().err
+    monkeypatch.setattr(cluster, "_CONNECT_S", 0.2)
     with pytest.raises(hetersim.InputError, match="no Dask scheduler answers"):
         hetersim.run(SMALL, cluster=address, out=tmp_path / "out")
     assert not list(tmp_path.iterdir())
