@@ -10,7 +10,7 @@ from hetersim.learning.learner import Blueprint
 from hetersim.learning.lms.signals import Signals, signals_of
 from hetersim.learning.lms.theory import StepBounds, tightest
 from hetersim.scenario.schema import Scenario
-from hetersim.scenario.schema.data import Gaussian
+from hetersim.scenario.schema.data import Gaussian, Leaf, Table
 from hetersim.scenario.schema.learning import Training
 
 MAX_WEIGHTS = 2**22
@@ -59,15 +59,16 @@ def _shape(scenario: Scenario, data: Dataset) -> tuple[int, int]:
     """The filter's taps, and the real numbers in each."""
     if isinstance(scenario.data, Gaussian):
         return scenario.data.features, 2 if scenario.data.complex else 1
-    if scenario.data.kind != "table" or data.shape is None:
+    if not isinstance(scenario.data, Table | Leaf) or data.shape is None:
         raise InputError(
             f'model.kind "lms" fits a number to features, which data.kind "{scenario.data.kind}" '
             'does not give. Use data.kind "gaussian" or "table".'
         )
-    if len(data.shape) != 1:
+    if len(data.shape) != 1 or data.vocabulary:
+        found = "is text" if data.vocabulary else f"has shape {data.shape}"
         raise InputError(
-            f'model.kind "lms" needs a flat row of features, but a sample in {scenario.data.path} '
-            f"has shape {data.shape}. Flatten the samples."
+            f'model.kind "lms" needs a flat row of numbers, but a sample in {scenario.data.path} '
+            f"{found}. Give it one, or choose a neural model."
         )
     return data.shape[0], 1
 
@@ -88,7 +89,7 @@ def _check_size(scenario: Scenario, data: Dataset, size: int) -> None:
             f"model.trials: {trials:,} trials of {size:,} weights pass the limit of "
             f"{MAX_WEIGHTS:,} weights. Use at most {MAX_WEIGHTS // size:,} trials, and more seeds."
         )
-    if scenario.data.kind == "table" and size > MAX_TABLE_FEATURES:
+    if data.splits and size > MAX_TABLE_FEATURES:
         raise InputError(
             f"data.features: {size:,} features pass the limit of {MAX_TABLE_FEATURES:,} for "
             'model.kind "lms" on a table. List fewer.'
@@ -130,9 +131,9 @@ def _adc_widths(scenario: Scenario) -> set[int | None]:
 
 def _fewest_reporting(scenario: Scenario, data: Dataset) -> int:
     rounds, fleet = scenario.round, scenario.fleet
-    select = min(rounds.select or 100, int((data.sizes > 0).sum()))
+    select = min(rounds.wanted(data.clients), int((data.sizes > 0).sum()))
     if rounds.mode == "buffered":
-        return rounds.buffer or min(10, rounds.concurrency or select)
+        return rounds.buffered(data.clients)
     patient = math.isinf(rounds.deadline_s) and rounds.deadline_quantile is None
     if patient and fleet.availability == "always" and not fleet.failure_rate:
         return select

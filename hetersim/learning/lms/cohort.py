@@ -7,7 +7,7 @@ from hetersim.jit import leaf_kernel
 from hetersim.learning.lms.filter import adapt, dot, squared_norm
 from hetersim.learning.lms.lanes import load, repeated, store
 from hetersim.learning.lms.sources import Rows, Stream
-from hetersim.learning.lms.tile import Filter, Lineup, Tile, begin, measure
+from hetersim.learning.lms.tile import Filter, Lineup, Tile, add_steps, begin, measure
 
 
 @leaf_kernel
@@ -28,11 +28,7 @@ def train(
             beta = measure(lms, stream, rows, lineup.who[number], jobs, True, tile)
             rate = lms.step * load(lineup.shares, number)
             adapt(tile.weights, tile.digital, beta, rate, tile.errors, tile.steps)
-        for job in range(min(tile.jobs, lineup.jobs)):
-            for trial in range(trials):
-                change, lane = total[first_trial + trial], np.uint64(job * tile.trials + trial)
-                for row in range(len(change)):
-                    change[row] += tile.steps[row, lane]
+        add_steps(tile, lineup.jobs, total[first_trial : first_trial + trials])
 
 
 @leaf_kernel

@@ -14,7 +14,7 @@ from hetersim.learning.lms import cohort
 from hetersim.learning.lms.adc import adc_widths
 from hetersim.learning.lms.blueprint import calibrates
 from hetersim.learning.lms.compensation import sensor
-from hetersim.learning.lms.quantized import train_quantized
+from hetersim.learning.lms.quantized import new_models, train_quantized
 from hetersim.learning.lms.signals import Signals
 from hetersim.learning.lms.sources import Rows, Stream
 from hetersim.learning.lms.tile import Filter, Tile, line_up, new_tile, trials_at_a_time
@@ -39,6 +39,7 @@ class Sensors:
         slots = setting.data.clients * scenario.model.trials if calibrates(scenario) else 0
         self._history = np.zeros((slots, 3))
         self._tile = cache(new_tile)
+        self._models = cache(new_models)
 
     def widths(self, devices: Ints) -> Ints:
         """Of the devices' ADCs, with 0 for unquantized."""
@@ -53,14 +54,14 @@ class Sensors:
         if norms or jobs.bits.min() < FLOAT_BITS:
             kinds += norms | (jobs.bits.min(1) < FLOAT_BITS)
         for kind, these in groups(kinds):
-            width, one_by_one = divmod(kind, 2)
+            width, quantized = divmod(kind, 2)
             taken, weights = jobs.take(these), shares[these]
             setup = self.setup(width, "train", len(weights))
             lineup = line_up(taken.devices, taken.keys, weights, setup.tile.trials)
-            if one_by_one:
-                squared_norms[these] = train_quantized(
-                    *setup, params, lineup, taken, weights, whole_weights, total
-                )
+            if quantized:
+                models, found = self._models(params.shape[1]), np.zeros(len(weights))
+                train_quantized(*setup, params, lineup, total, taken, whole_weights, models, found)
+                squared_norms[these] = found
             else:
                 cohort.train(*setup, params, lineup, total)
         return Sums(total, squared_norms / len(params) if norms else None)

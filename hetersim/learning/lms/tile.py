@@ -72,25 +72,25 @@ def trials_at_a_time(jobs: int, trials: int) -> int:
 
 def new_tile(size: int, parts: int, trials: int, quantized: bool) -> Tile:
     """For models of `size` real numbers, whose values have `parts` each."""
-    normals = _rows(2 + size + size % 2)
-    analog = Samples(normals[2 : 2 + size], _rows(parts))
+    normals = lane_rows(2 + size + size % 2)
+    analog = Samples(normals[2 : 2 + size], lane_rows(parts))
     return Tile(
         jobs=LANES // trials,
         trials=trials,
-        which=_rows(2).view(np.uint32),
+        which=lane_rows(2).view(np.uint32),
         slots=np.zeros(LANES, np.int64),
         normals=normals,
         analog=analog,
-        digital=Samples(_rows(size), _rows(parts)) if quantized else analog,
-        targets=_rows(size),
-        weights=_rows(size),
-        steps=_rows(size),
-        errors=_rows(parts),
-        scratch=_rows(2),
+        digital=Samples(lane_rows(size), lane_rows(parts)) if quantized else analog,
+        targets=lane_rows(size),
+        weights=lane_rows(size),
+        steps=lane_rows(size),
+        errors=lane_rows(parts),
+        scratch=lane_rows(2),
     )
 
 
-def _rows(count: int) -> Array:
+def lane_rows(count: int) -> Array:
     """Float32 zeros that start on a cache line, so that no SIMD load straddles two."""
     zeros = np.zeros((count + 1) * LANES, np.float32)
     return zeros[-zeros.ctypes.data % 64 // 4 :][: count * LANES].reshape(count, LANES)
@@ -110,6 +110,16 @@ def begin(lms: Filter, stream: Stream | None, params: Floats, first_trial: int, 
     for row in range(len(tile.steps)):
         store(tile.steps, row, 0)
     return min(tile.trials, len(params) - first_trial)
+
+
+@inner_kernel
+def add_steps(tile: Tile, jobs: int, total: Floats) -> None:
+    """Add each lane's steps to its trial's row of `total`, which starts at the tile's first."""
+    for job in range(min(tile.jobs, jobs)):
+        for trial in range(len(total)):
+            change, lane = total[trial], np.uint64(job * tile.trials + trial)
+            for row in range(len(change)):
+                change[row] += tile.steps[row, lane]
 
 
 @kernel

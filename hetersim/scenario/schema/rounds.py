@@ -64,6 +64,18 @@ class Round(Section):
         None, "Buffered: arrivals for each server step. Default: 10, or `concurrency` if fewer."
     )
 
+    def wanted(self, clients: int) -> int:
+        """`select`, or its default."""
+        return self.select or min(100, clients)
+
+    def running(self, clients: int) -> int:
+        """`concurrency`, or its default."""
+        return self.concurrency or self.wanted(clients)
+
+    def buffered(self, clients: int) -> int:
+        """`buffer`, or its default."""
+        return self.buffer or min(10, self.running(clients))
+
 
 class Precision(Section):
     policy: Annotated[str | Plugin, built_in_or_own("fixed", "by-class", *ADAPTIVE_POLICIES)] = key(

@@ -1,6 +1,8 @@
 """The learner inside whole runs."""
 
+import numpy as np
 import pytest
+from data_support import write_leaf
 
 import hetersim
 from hetersim.errors import InputError
@@ -39,6 +41,13 @@ def metric(results, name):
 )
 def test_the_filter_converges_under_other_parts(overrides):
     assert metric(run(**overrides), "msd_db")["base"] < -10
+
+
+def test_numbers_in_leafs_format_are_fitted_too(tmp_path):
+    x = np.random.default_rng(0).normal(size=(2, 50, 3))
+    clients = {f"s{k}": (x[k].tolist(), (x[k] @ [1, -2, 0.5]).tolist()) for k in range(2)}
+    data = {"kind": "leaf", "path": str(write_leaf(tmp_path / "a.json", clients))}
+    assert metric(run(SMALL | {"data": data}, sensing__adc_bits=8), "msd_db")["base"] < -25
 
 
 def test_parts_that_read_losses_need_one_trial():
