@@ -1,12 +1,14 @@
 """A federated data set in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from hetersim.arrays import Array, Ints
 from hetersim.errors import InputError
+from hetersim.files.source import MAX_BYTES, read_bytes
 
 IGNORED = -1
 """A target that counts for nothing, such as the padding after a sentence."""
@@ -19,8 +21,9 @@ MAX_DATA_BYTES = 16 << 30
 class Split:
     """Every client's samples, end to end: client `k` has rows `offsets[k]:offsets[k + 1]`.
 
-    Both arrays are C-contiguous and may be read-only. `x` is float32 for features, uint8 for
-    images (rows × height × width × channels, 255 meaning 1.0), and a signed integer for tokens.
+    Both arrays are C-contiguous and may be read-only. `x` is uint8 for images (rows × height ×
+    width × channels, 255 meaning 1.0), a signed integer for tokens, and otherwise float32 in the
+    shape that a model reads.
     `y` is int64 for labels (one a row, or one a token), and float32 for regression targets.
     """
 
@@ -73,3 +76,10 @@ def hold_to_limit(size: int, cause: str, fix: str) -> None:
             f"{cause} would take {size / 2**30:,.1f} GiB, over the limit of "
             f"{MAX_DATA_BYTES >> 30} GiB. {fix}"
         )
+
+
+def refuse_huge(files: Iterable[Path]) -> None:
+    """Refuse any file that is too large to read whole, before time is spent on hashing it."""
+    for file in files:
+        if file.stat().st_size > MAX_BYTES:
+            read_bytes(file)  # Raises, and names the limit.

@@ -1,6 +1,7 @@
 """The arrays that learners read, from the rows of each split. Only training rows are fitted."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from hetersim.arrays import Array
 from hetersim.data import text
 from hetersim.data.corpus import Corpus
-from hetersim.data.dataset import Dataset, Split
+from hetersim.data.dataset import Dataset
 from hetersim.data.images import is_ink_on_white
 from hetersim.data.needs import Needs
 from hetersim.data.scaling import scaled
@@ -17,35 +18,57 @@ from hetersim.scenario.schema.data import Stored, Table
 
 
 def encode_numbers(dataset: Dataset, data: Stored, needs: Needs) -> Dataset:
-    """Bytes in rows, columns and channels are pixels. Other numbers become float32."""
-    splits = dict(dataset.splits)
-    shape = data.image_shape or needs.image
-    if shape and splits["train"].x.ndim < 4 and splits["train"].x[0].size == math.prod(shape):
-        splits = {name: replace(s, x=s.x.reshape(-1, *shape)) for name, s in splits.items()}
-    if splits["train"].x.ndim == 4 and data.scale in (None, "none") and not needs.regression:
-        return _encode_pixels(replace(dataset, splits=splits), data)
-    scale = data.scale or ("pooled" if isinstance(data, Table) or needs.regression else "none")
-    if scale != "none":
-        splits = scaled(splits, scale == "client", needs.regression)
-    y_type = np.float32 if needs.regression else np.int64
-    return replace(dataset, splits={name: _cast(s, y_type) for name, s in splits.items()})
+    """Pixels that are bytes stay so. Other numbers become float32, with any channels first."""
+    shape = tuple(data.image_shape or needs.image or ())
+    if _are_images(dataset.splits["train"].x, shape, data):
+        dataset = _with_x(dataset, lambda x: x.reshape(-1, *shape))
+    sample = dataset.splits["train"].x.shape[1:]
+    if len(sample) == 3 and data.scale in (None, "none"):
+        dataset = _encode_pixels(dataset, data)
+    else:
+        scale = data.scale or ("pooled" if isinstance(data, Table) or needs.regression else "none")
+        dataset = replace(dataset, splits=scaled(dataset.splits, "x", scale))
+        dataset = _with_x(dataset, lambda x: np.asarray(x, np.float32))
+    if sample == shape and dataset.splits["train"].x.dtype != np.uint8:
+        return _with_x(dataset, lambda x: np.ascontiguousarray(x.transpose(0, 3, 1, 2)))
+    return dataset
 
 
-def _cast(split: Split, y_type: type) -> Split:
-    return Split(np.asarray(split.x, np.float32), np.asarray(split.y, y_type), split.offsets)
+def encode_quantities(dataset: Dataset, data: Stored) -> Dataset:
+    """The targets of regression."""
+    splits = scaled(dataset.splits, "y", data.scale or "pooled")
+    splits = {name: replace(s, y=np.asarray(s.y, np.float32)) for name, s in splits.items()}
+    return replace(dataset, splits=splits)
+
+
+def _with_x(dataset: Dataset, change: Callable[[Array], Array]) -> Dataset:
+    splits = {name: replace(split, x=change(split.x)) for name, split in dataset.splits.items()}
+    return replace(dataset, splits=splits)
+
+
+def _are_images(x: Array, shape: tuple[int, ...], data: Stored) -> bool:
+    """Whether the samples are images of this shape, perhaps as flat rows."""
+    if not shape:
+        return False
+    (height, width, channels), sample = shape, x.shape[1:]
+    if sample in (shape, (math.prod(shape),)) or (*sample, 1) == shape:
+        return True
+    if data.image_shape and sample != (channels, height, width):
+        raise InputError(
+            f"data.image_shape is {list(shape)}, but a sample has shape {list(sample)}, and only "
+            "image files are resized. Correct the key, or remove it."
+        )
+    return False
 
 
 def _encode_pixels(dataset: Dataset, data: Stored) -> Dataset:
     whole = _are_bytes([split.x for split in dataset.splits.values()])
-    x_type = np.uint8 if whole else np.float32
-    splits = {name: replace(s, x=np.asarray(s.x, x_type)) for name, s in dataset.splits.items()}
-    notes = dataset.notes
-    if data.invert or (data.invert is None and whole and is_ink_on_white(splits["train"].x)):
-        for split in splits.values():
-            np.subtract(255 if whole else 1, split.x, out=split.x)
-        if not data.invert:
-            notes += ("Images were inverted, so their background is 0 (see data.invert).",)
-    return replace(dataset, splits=splits, notes=notes)
+    dataset = _with_x(dataset, lambda x: np.asarray(x, np.uint8 if whole else np.float32))
+    unasked = data.invert is None and whole and is_ink_on_white(dataset.splits["train"].x)
+    if data.invert or unasked:
+        dataset = _with_x(dataset, lambda x: np.subtract(255 if whole else 1, x, out=x))
+    note = "Images were inverted, so their background is 0 (see data.invert)."
+    return replace(dataset, notes=(*dataset.notes, note)) if unasked else dataset
 
 
 def _are_bytes(arrays: list[Array]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from hetersim.arrays import Array, Ints
 from hetersim.data.corpus import Corpus
 from hetersim.data.dataset import Dataset, Split, offsets_of
-from hetersim.data.encode import encode_characters, encode_numbers, encode_words
+from hetersim.data.encode import encode_characters, encode_numbers, encode_quantities, encode_words
 from hetersim.data.holdout import Rows, plan_splits
 from hetersim.data.images import Album, decoded
 from hetersim.data.needs import Needs
@@ -21,6 +21,11 @@ def finish(
     corpus: Corpus, album: Album, data: Stored, needs: Needs, timing_only: bool, origin: str
 ) -> Dataset:
     """`origin` names the data in messages. A timing-only run gets no samples."""
+    if needs.regression and corpus.splits["train"].y.dtype.kind != "f":
+        raise InputError(
+            f"{origin}: its targets are text, but the model is to estimate numbers. "
+            "Choose other data or another model, and remove any data.regression."
+        )
     plan, chosen = plan_splits(corpus, data)
     _check_filled(plan, origin)
     sizes, names = plan["train"].sizes, None if corpus.names is None else corpus.names[chosen]
@@ -38,6 +43,8 @@ def finish(
             dataset = encode_words(dataset, corpus, data)
         case "characters":
             dataset = encode_characters(dataset, data, needs)
+    if needs.regression:
+        dataset = encode_quantities(dataset, data)
     x = dataset.splits["train"].x
     dataset = replace(dataset, shape=x.shape[1:], images=x.dtype == np.uint8)
     return replace(dataset, splits={} if timing_only else dataset.splits)
@@ -45,7 +52,7 @@ def finish(
 
 def _gathered(corpus: Corpus, rows: Rows) -> Split:
     source = corpus.splits[rows.source]
-    return Split(source.x[rows.numbers], source.y[rows.numbers], offsets_of(rows.sizes))
+    return Split(source.x.take(rows.numbers, 0), source.y[rows.numbers], offsets_of(rows.sizes))
 
 
 def _classes(corpus: Corpus, needs: Needs) -> int | None:

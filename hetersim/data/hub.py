@@ -10,7 +10,7 @@ from pathlib import Path
 from hetersim.data.dataset import Dataset
 from hetersim.data.needs import Needs
 from hetersim.data.table.source import TableSource
-from hetersim.errors import InputError
+from hetersim.errors import InputError, how_to_install
 from hetersim.files.atomic import write_atomically
 from hetersim.files.cache import cache_folder
 from hetersim.scenario.schema.data import Hub, Stored, Table
@@ -78,9 +78,8 @@ def _download(repository: str, revision: str) -> tuple[Path, list[Path]]:
     try:
         from huggingface_hub import HfApi
     except ImportError:
-        raise InputError(
-            "data.kind: \"hub\" needs the hub's client. Install it: pip install 'hetersim[hub]'"
-        ) from None
+        fix = how_to_install("hub", "huggingface_hub")
+        raise InputError(f'data.kind: "hub" needs the hub\'s client. {fix}') from None
     api = HfApi()
     try:
         # Ask for the list first: offline, the client would pass off a partial download as whole.

@@ -26,7 +26,7 @@ def data_identity(scenario: Scenario) -> str:
 
 
 def find_source(scenario: Scenario) -> Source | None:
-    needs = needs_of(scenario.model)
+    needs = needs_of(scenario)
     match data := scenario.data:
         case Leaf(path=str(path)):
             return LeafSource(Path(path), data, needs)

@@ -82,6 +82,7 @@ def _pixels(picture: Picture, shape: Sequence[int] | None) -> Array:
     from PIL import Image, ImageOps
 
     source = picture.source
+    name = "the image" if isinstance(source, bytes) else source
     try:
         with Image.open(
             io.BytesIO(source) if isinstance(source, bytes) else source, "r", _FORMATS
@@ -89,16 +90,31 @@ def _pixels(picture: Picture, shape: Sequence[int] | None) -> Array:
             ImageOps.exif_transpose(image, in_place=True)
             grey = Image.getmodebase(image.mode) == "L" and image.mode != "P"
             height, width, channels = shape or (image.height, image.width, 1 if grey else 3)
-            plain = _eight_bit(image).convert("L" if channels == 1 else "RGB")
+            if image.mode in ("I", "F"):
+                raise InputError(
+                    f"{picture.place}: {name} has 32-bit pixels, whose range is unknown. "
+                    "Save it with 8 or 16 bits, or save the arrays as NPZ."
+                )
+            plain = _opaque(_eight_bit(image)).convert("L" if channels == 1 else "RGB")
             return np.asarray(plain.resize((width, height))).reshape(height, width, channels)
+    except InputError:
+        raise
     except FileNotFoundError:
         raise InputError(f"{picture.place}: there is no image {source!s}. Put it there.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        name = "the image" if isinstance(source, bytes) else source
         raise InputError(
             f"{picture.place}: {name} is empty, cut short, too large or not one of "
             f"{', '.join(_FORMATS)}. Replace it."
         ) from None
+
+
+def _opaque(image: "Image") -> "Image":
+    """On white. Dropping the transparency would turn a drawing in black ink all black."""
+    from PIL.Image import alpha_composite, new
+
+    if not image.has_transparency_data:
+        return image
+    return alpha_composite(new("RGBA", image.size, "white"), image.convert("RGBA"))
 
 
 def _eight_bit(image: "Image") -> "Image":

@@ -25,7 +25,7 @@ _STEPS = {
 
 def load_data(scenario: Scenario, timing_only: bool) -> Dataset:
     """The scenario's data. Its `sizes` and `names` do not depend on `timing_only`."""
-    needs = needs_of(scenario.model)
+    needs = needs_of(scenario)
     match data := scenario.data:
         case Counts() if timing_only:
             return Dataset(drawn_sizes(data.samples, data.clients or 100, data.seed))
@@ -56,10 +56,7 @@ def _how_to_get(data: Leaf, benchmark: str | None) -> str:
             f"{_STEPS[benchmark]}. Then add  --set data.path=leaf/data/{benchmark}/data"
         ]
     if benchmark and benchmark != "reddit":
-        ways += [
-            f"Fetch flwrlabs/{benchmark} from the Hugging Face hub:  pip install 'hetersim[hub]'  "
-            "and add  --set data.kind=hub"
-        ]
+        ways += [f"Fetch flwrlabs/{benchmark} from the Hugging Face hub: add  --set data.kind=hub"]
     sizes = "" if data.samples and data.clients else ", and set data.clients and data.samples"
     ways += [f"Simulate time, bytes and energy with no data: add  --timing-only{sizes}"]
     return "\n  - ".join(["data.path: there is no data to train on. Do one of these:", *ways])

@@ -1,6 +1,8 @@
 """Gain control: centring and scaling to unit power, as fitted on training rows alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,17 +12,16 @@ from hetersim.data.dataset import Split
 _BLOCK_VALUES = 1 << 20
 
 
-def scaled(splits: Mapping[str, Split], by_client: bool, targets: bool) -> dict[str, Split]:
-    """The splits with (value − mean) / deviation in place of each feature, and of `targets`."""
+def scaled(splits: Mapping[str, Split], part: Literal["x", "y"], scale: str) -> dict[str, Split]:
+    """The splits with (value − mean) / deviation in place of each feature, or of the target."""
+    if scale == "none":
+        return dict(splits)
     groups = {
-        name: split.offsets if by_client else split.offsets[[0, -1]]
+        name: split.offsets if scale == "client" else split.offsets[[0, -1]]
         for name, split in splits.items()
     }
-    x = _standardised({name: split.x for name, split in splits.items()}, groups)
-    y = {name: split.y for name, split in splits.items()}
-    if targets:
-        y = _standardised(y, groups)
-    return {name: Split(x[name], y[name], split.offsets) for name, split in splits.items()}
+    new = _standardised({name: getattr(split, part) for name, split in splits.items()}, groups)
+    return {name: replace(split, **{part: new[name]}) for name, split in splits.items()}
 
 
 def _standardised(values: Mapping[str, Array], groups: Mapping[str, Ints]) -> dict[str, Array]:

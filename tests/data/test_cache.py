@@ -7,6 +7,7 @@ from data_support import assert_same, load, numbered, write_leaf
 
 from hetersim.data.identity import data_identity
 from hetersim.data.leaf import source
+from hetersim.errors import InputError
 from hetersim.files import digest
 
 from support import scenario
@@ -51,6 +52,15 @@ def test_an_edit_that_keeps_size_and_time_is_seen(file, monkeypatch, settled_s):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert file.stat().st_size == before.st_size
     assert load("leaf", file).splits["train"].x[:, 0].min() >= 50
+
+
+@pytest.mark.parametrize("keys", [{"kind": "leaf"}, {"kind": "table", "target": "y"}])
+def test_a_huge_file_is_refused_unhashed(file, monkeypatch, keys):
+    monkeypatch.setattr(digest, "_hash", None)
+    os.truncate(file, 3 << 30)
+    with pytest.raises(InputError, match="more than the limit"):
+        load(path=file, **keys)
+    file.unlink()
 
 
 def test_settled_files_are_hashed_once(file, monkeypatch):

@@ -150,5 +150,5 @@ def test_what_cannot_be_fetched(hub, monkeypatch):
     with pytest.raises(InputError, match="has no tables"):
         load("hub", model="femnist-cnn")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r"pip install 'hetersim\[hub\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[hub\]"'):
         load("hub", model="femnist-cnn")

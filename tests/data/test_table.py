@@ -92,6 +92,28 @@ def test_a_time_series_is_cut_by_position_and_sorted_labels_are_not(tmp_path):
     assert held_out(t=noise, y=hours // 12 % 2)[0] != sorted(noise[160:].astype(np.float32))
 
 
+def test_a_model_of_your_own_may_estimate_a_number(file):
+    write(file, a=np.arange(100), y=3 * np.arange(100) + 0.5)
+    with pytest.raises(InputError, match=r"0\.5 is no label.*data\.regression = true"):
+        table(file, model="net:build")
+    data = table(file, model="net:build", regression=True, clients=1)
+    assert data.classes is None
+    for split in data.splits.values():
+        np.testing.assert_allclose(split.y, split.x[:, 0], atol=1e-6)
+    assert data.splits["test"].y.min() < 0  # Sorted rows are no time series.
+
+
+def test_true_and_false_are_features(file):
+    data = table(write(file, a=[True, False], y=[0, 1]), clients=1, scale="none", test_fraction=0)
+    assert data.splits["train"].x.tolist() == [[1], [0]]
+
+
+def test_default_features_do_not_depend_on_the_order_of_files(tmp_path):
+    write_csv(tmp_path / "1.csv", a=[1, 2], b=["", ""], y=[0, 1])
+    write_csv(tmp_path / "2.csv", a=[3, 4], b=[5, 6], y=[0, 1])
+    assert table(tmp_path, clients=1).shape == (2,)
+
+
 def test_partitions(tmp_path):
     labels = np.random.default_rng(0).integers(5, size=2000)
     file = write_csv(tmp_path / "t.csv", row=range(2000), y=labels)
@@ -147,6 +169,7 @@ def test_default_features_leave_out_what_cannot_be_one(file):
     assert data.shape == (1,)
     assert data.notes == (
         f"{file.name}: left out as constant: 'same'.",
+        f"{file.name}: left out as not numbers: 'wind'.",
         f"{file.name}: the features are 'a'.",
     )
 

@@ -55,6 +55,43 @@ def test_pixels_in_arrays_and_columns(tmp_path):
     assert (x.dtype, x.ravel().tolist()) == (np.uint8, [0, 255, 0, 7])
 
 
+def test_pixels_that_are_not_bytes_have_their_channels_first(tmp_path):
+    x, keys = np.arange(60).reshape(2, 2, 5, 3) / 60, {"clients": 1, "test_fraction": 0}
+    for stored in (x, x.reshape(2, 30), x.transpose(0, 3, 1, 2)):
+        np.savez(file := tmp_path / "t.npz", x=stored, y=[0, 1])
+        data = load("table", file, target="y", image_shape=[2, 5, 3], **keys)
+        np.testing.assert_allclose(data.splits["train"].x, x.transpose(0, 3, 1, 2), rtol=1e-6)
+    with pytest.raises(InputError, match=r"data\.image_shape is \[4, 4, 3\], but a sample"):
+        load("table", file, target="y", image_shape=[4, 4, 3], **keys)
+
+
+def test_transparency_is_white_and_float_pixels_are_refused(tmp_path):
+    Image.fromarray(np.uint8([[[0, 0, 0, 255], [0, 0, 0, 0]]])).save(tmp_path / "ink.png")
+    Image.fromarray(np.float32([[0.25, 0.5]])).save(tmp_path / "float.tif")
+    keys = {"target": "y", "features": ["file"], "clients": 1, "test_fraction": 0}
+    file = write_csv(tmp_path / "t.csv", file=["ink.png"] * 2, y=[0, 1])
+    assert load("table", file, **keys).splits["train"].x[0, 0, :, 0].tolist() == [0, 255]
+    with pytest.raises(InputError, match=r"float\.tif has 32-bit pixels"):
+        load("table", write_csv(file, file=["ink.png", "float.tif"], y=[0, 1]), **keys)
+
+
+@pytest.mark.parametrize(
+    ("x", "keys", "kind"),
+    [([png(1), png(2)], {}, np.uint8), (["poor", "fine"], {"text": "label"}, np.int32)],
+)
+def test_a_number_can_be_estimated_from_images_or_text(tmp_path, x, keys, kind):
+    pq.write_table(pa.table({"x": x, "y": [20, 40]}), file := tmp_path / "t.parquet")
+    keys = keys | {"target": "y", "regression": True, "clients": 1, "test_fraction": 0}
+    train = load("table", file, model="net:build", **keys).splits["train"]
+    assert (train.x.dtype, train.y.dtype, train.y.tolist()) == (kind, np.float32, [-1, 1])
+
+
+def test_text_to_predict_is_no_number(tmp_path):
+    file = write_csv(tmp_path / "t.csv", said=["Go on"] * 10)
+    with pytest.raises(InputError, match="its targets are text"):
+        load("table", file, model="lms", target="said", text="next-word")
+
+
 def test_windows_in_a_csv_keep_their_spaces(tmp_path):
     text = ' To be, or "not" to be - that is: NA? '
     with (file := tmp_path / "t.csv").open("w", newline="") as stream:

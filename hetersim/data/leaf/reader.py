@@ -54,7 +54,7 @@ def read_leaf(folder: LeafFolder, needs: Needs) -> Corpus:
         reader.content,
         np.array(names),
         tuple(reader.lexicon),
-        in_order=needs.regression or reader.content == "words",
+        in_order=needs.series or reader.content == "words",
     )
 
 

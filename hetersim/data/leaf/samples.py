@@ -65,8 +65,8 @@ class SampleReader:
             self.shape = (len(sample),)
         else:
             raise InputError(
-                f"{place}: x starts with {sample!r:.40}, but a sample must be numbers, an image's "
-                "name, a window of text or rows of tokens. "
+                f"{place}: x starts with {sample!r:.40}, but a sample must be numbers nested at "
+                "most three deep, an image's name, a window of text or rows of tokens. "
                 'Save other data as a table, with data.kind = "table".'
             )
 
@@ -122,7 +122,7 @@ class SampleReader:
 def _decode(raw: msgspec.Raw, x_type: Any, y_type: Any, place: str) -> _Samples[Any, Any]:
     try:
         samples = msgspec.json.decode(raw, type=_Samples[x_type, y_type])
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         cause = str(error).replace(" - at `$.", " at `")
         raise InputError(f"{place}: {cause}. Correct it, or remove the client.") from None
     if len(samples.x) != len(samples.y):

@@ -18,9 +18,7 @@ _LISTED = 20
 
 def feature_columns(table: Columns, data: Table, wants_text: bool) -> list[str]:
     """The columns that `data.features` lists, or else all others that a model can read."""
-    taken = {
-        table.find(column): key for key in ("client", "target") if (column := getattr(data, key))
-    }
+    taken = _taken(table, data)
     if data.features:
         columns = [table.find(column) for column in data.features]
         for column in columns:
@@ -31,18 +29,25 @@ def feature_columns(table: Columns, data: Table, wants_text: bool) -> list[str]:
                 )
             taken[column] = "features"
         return columns
-    first = table.sheets[0]
-    others = [
-        name for name in first.header if name not in taken and not _ROW_NUMBERS.fullmatch(name)
-    ]
-    holds = {name: first.holds(name) for name in others}
+    holds = {name: table.holds(name) for name in other_columns(table, data)}
     for kind in ("text",) if wants_text else ("images", "numbers"):
-        if columns := [name for name in others if holds[name] == kind]:
+        if columns := [name for name in holds if holds[name] == kind]:
             return columns
     raise InputError(
         f"{table.origin}: no column other than {listed(list(taken))} holds "
         f"{'text' if wants_text else 'numbers'}. Add one, or set data.features."
     )
+
+
+def other_columns(table: Columns, data: Table) -> list[str]:
+    """All but the client, the target and pandas' row numbers."""
+    taken, header = _taken(table, data), table.sheets[0].header
+    return [name for name in header if name not in taken and not _ROW_NUMBERS.fullmatch(name)]
+
+
+def _taken(table: Columns, data: Table) -> dict[str, str]:
+    keys = ("client", "target")
+    return {table.find(column): key for key in keys if (column := getattr(data, key))}
 
 
 def is_constant(values: Array) -> bool:

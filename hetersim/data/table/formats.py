@@ -3,27 +3,27 @@
 import contextlib
 import io
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hetersim.arrays import Array, Ints
+from hetersim.arrays import Array, Bools, Ints
 from hetersim.data.dataset import hold_to_limit
-from hetersim.data.table.sheet import Holds, Sheet, TypedSheet, as_text
+from hetersim.data.table.sheet import PARQUET, Holds, Sheet, TypedSheet, as_text
 from hetersim.errors import InputError
-from hetersim.files.cells import is_missing, matches, to_numpy
+from hetersim.files.cells import Cells, is_missing, matches, to_numpy
 from hetersim.files.csv import read_csv
 from hetersim.files.source import plain_name, read_bytes
 from hetersim.scenario.schema.data import Table
 
 _NUMBER = r"^[+−-]?(\d*[.,]?\d+([eE][+-]?\d+)?|\d{1,3}([\pZ'’]\d{3})+([.,]\d+)?)$"
-_ROWS_TRIED = 10_000
+_TRUTH = "(?i)^(true|false)$"
+_ROWS_GLANCED_AT, _ROWS_TRIED = 100, 10_000
 _IMAGES_AT_ONCE = 256
 
 
@@ -32,7 +32,7 @@ def open_sheet(path: Path, data: Table, keep_spaces: bool) -> Sheet:
     sheet: Sheet
     if suffix == ".npz":
         sheet = NpzSheet(path, data.target)
-    elif suffix in (".parquet", ".pq"):
+    elif suffix in PARQUET:
         sheet = ParquetSheet(path)
     else:
         sheet = CsvSheet(path, data, keep_spaces)
@@ -47,24 +47,23 @@ class CsvSheet(Sheet):
         expected = filter(None, [data.target, data.client, *(data.features or ())])
         self._table, self._keep_spaces = read_csv(path, list(expected)), keep_spaces
         self.path, self.header, self.rows = path, self._table.header, len(self._table)
+        self._kinds: dict[str, Holds | Literal["truths"]] = {}
 
     def find(self, column: str) -> str:
         return self._table.find(column)
 
     def holds(self, column: str) -> Holds:
-        if self._table.is_numeric(column):
-            return "numbers"
-        # It may still be numbers: grouped by spaces, starting late, or outnumbered by markers.
-        cells, markers = self._table.cells(column), set(self.missing)
-        for start in range(0, len(cells), _ROWS_TRIED):
-            part = cells[start : start + _ROWS_TRIED]
-            present = ~is_missing(part) & ~np.array([cell in markers for cell in part.to_pylist()])
-            if present.any():
-                return "numbers" if matches(part, _NUMBER)[present].all() else "text"
-        return "nothing"
+        kind = self._kind(column)
+        return "numbers" if kind == "truths" else kind
 
     def numbers(self, column: str) -> Array:
-        return self._table.numbers(column, optional=True, missing=self.missing)
+        if self._kind(column) != "truths":
+            return self._table.numbers(column, optional=True, missing=self.missing)
+        cells = self._table.cells(column)
+        known = matches(cells, _TRUTH)
+        problem = "is neither true nor false, as the rest of the column is. Correct it."
+        self._table.require(known | self._absent(cells), column, problem)
+        return np.where(known, matches(cells, "(?i)^true$"), np.nan)
 
     def texts(self, column: str) -> list[str]:
         return list(self._table.cells(column, exact=self._keep_spaces).to_pylist())
@@ -75,6 +74,30 @@ class CsvSheet(Sheet):
 
     def place(self, row: int, column: str) -> str:
         return f"{self.path}, line {self._table.line(row)}, column {column!r}"
+
+    def _kind(self, column: str) -> Holds | Literal["truths"]:
+        if column not in self._kinds:
+            self._kinds[column] = self._find_kind(column)
+        return self._kinds[column]
+
+    def _find_kind(self, column: str) -> Holds | Literal["truths"]:
+        glance = self._table.cells(column, exact=True)[:_ROWS_GLANCED_AT]
+        if 2 * matches(glance, _NUMBER).sum() > len(glance) or self._table.is_numeric(column):
+            return "numbers"
+        # They may still be numbers: grouped by spaces, starting late, or outnumbered by markers.
+        cells = self._table.cells(column)
+        for start in range(0, len(cells), _ROWS_TRIED):
+            part = cells[start : start + _ROWS_TRIED]
+            if (present := ~self._absent(part)).any():
+                if matches(part, _NUMBER)[present].all():
+                    return "numbers"
+                return "truths" if matches(part, _TRUTH)[present].all() else "text"
+        return "nothing"
+
+    def _absent(self, cells: Cells) -> Bools:
+        markers = set(self.missing)
+        marked: Bools = np.array([cell in markers for cell in cells.to_pylist()])
+        return is_missing(cells) | marked
 
 
 class ParquetSheet(TypedSheet):
@@ -129,6 +152,7 @@ class ParquetSheet(TypedSheet):
                 start += len(batch)
                 if high == len(rows):
                     return
+            raise OSError(f"column {column!r} has {start:,} of {self.rows:,} rows")
 
     def _cells(self, column: str) -> Any:
         name = self.find(column)
@@ -137,6 +161,9 @@ class ParquetSheet(TypedSheet):
                 size = 8 * _count_values(file.metadata, name)
                 hold_to_limit(size, f"{self.path}, column {name!r}: its lists", "Use fewer rows.")
             cells = file.read([name]).column(0)
+            cells.validate(full=True)
+            if len(cells) != self.rows:
+                raise OSError(f"column {name!r} has {len(cells):,} of {self.rows:,} rows")
         if pa.types.is_string(cells.type):  # One array of these holds only 2 GiB.
             cells = cells.cast(pa.large_string())
         return cells.combine_chunks()
@@ -171,7 +198,7 @@ class ParquetSheet(TypedSheet):
             source = io.BytesIO(read_bytes(self.path)) if packed else self.path
             with pq.ParquetFile(source, metadata=self._metadata) as file:
                 yield file
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{self.path}: not a whole Parquet file ({str(error).strip()}). Save it again."
             ) from None
@@ -222,7 +249,7 @@ def _read_npz(path: Path) -> dict[str, Array]:
                 arrays[name.removesuffix(".npy")] = array
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+    except Exception as error:  # Each compression method and NumPy's parser have their own errors.
         place = f"{path}, column {name.removesuffix('.npy')!r}" if name else path
         raise InputError(
             f"{place}: it cannot be read ({error}). Save arrays of numbers or of str, "

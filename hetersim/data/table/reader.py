@@ -6,7 +6,7 @@ import numpy as np
 
 from hetersim.arrays import Array, Ints
 from hetersim.data.corpus import Corpus
-from hetersim.data.dataset import offsets_of
+from hetersim.data.dataset import Split, hold_to_limit
 from hetersim.data.needs import Needs
 from hetersim.data.table import features
 from hetersim.data.table.columns import Columns
@@ -32,17 +32,26 @@ def read_table(table: Columns, data: Table, needs: Needs) -> Corpus:
 def _numbers(reading: Reading, inputs: list[str]) -> Corpus:
     data, needs = reading.data, reading.needs
     fix = "Remove it from data.features. To learn from text, list it alone and set data.text."
+    size = 4 * len(reading.table) * len(inputs)
+    hold_to_limit(size, f"{reading.table.origin}: its features", "Use fewer rows or columns.")
     columns = {name: reading.numbers(name, fix) for name in inputs}
     rows, y = reading.rows_and_targets()
     if not (data.image_shape or needs.image):  # Pixels may well be constant.
         columns = _varying(reading, columns, rows)
     if not data.features:
+        if rest := sorted({*features.other_columns(reading.table, data)} - {*inputs}):
+            reading.note(f"left out as not numbers: {features.listed(rest)}.")
         reading.note(f"the features are {features.listed(list(columns))}.")
     for doubt in features.marker_doubts(columns | {reading.target: y}):
         reading.note(doubt)
     x = features.matrix(columns, rows)
-    in_order = needs.regression or (not data.split and _is_series(reading, x, y, rows))
-    return replace(reading.corpus("numbers", x, y, rows), in_order=in_order)
+    corpus = reading.corpus("numbers", x, y, rows)
+    if needs.series or data.split:
+        return replace(corpus, in_order=needs.series)
+    if not is_series(corpus.splits["train"] if reading.holders else Split(x, y, np.r_[0, len(y)])):
+        return corpus
+    reading.note("the rows form a time series, so the last are held out (see data.split).")
+    return replace(corpus, in_order=True, notes=tuple(reading.notes))
 
 
 def _varying(reading: Reading, columns: dict[str, Array], rows: Ints) -> dict[str, Array]:
@@ -53,12 +62,3 @@ def _varying(reading: Reading, columns: dict[str, Array], rows: Ints) -> dict[st
     if constant:
         reading.note(f"left out as constant: {features.listed(constant)}.")
     return {name: values for name, values in columns.items() if name not in constant}
-
-
-def _is_series(reading: Reading, x: Array, y: Ints, rows: Ints) -> bool:
-    owners = reading.holders[0][rows] if reading.holders else np.zeros(len(rows), np.int64)
-    order = np.argsort(owners, kind="stable")
-    offsets = offsets_of(np.unique(owners, return_counts=True)[1])
-    if found := is_series(x[order], y[order], offsets):
-        reading.note("the rows form a time series, so the last are held out (see data.split).")
-    return found

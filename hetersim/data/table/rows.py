@@ -28,11 +28,11 @@ class Reading:
         self.table, self.data, self.needs = table, data, needs
         self.target = table.find(data.target)
         self._absent: dict[str, Bools] = {}
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self.holders = self._holders()
 
     def note(self, fact: str) -> None:
-        self._notes.append(f"{Path(self.table.origin).name}: {fact}")
+        self.notes.append(f"{Path(self.table.origin).name}: {fact}")
 
     def numbers(self, column: str, fix: str) -> Array:
         """`fix` is the advice to give if the column holds text."""
@@ -85,11 +85,13 @@ class Reading:
             if lost := [name for name in np.delete(self.holders[1], present).tolist() if name]:
                 self.note(f"no row is complete for the clients {listed(lost)}.")
         else:
-            owners, clients = deal(self.data, y[: len(rows)], self.needs.regression)
+            owners, clients = deal(self.data, y[: len(rows)])
         owners = owners if source is None else owners[source]
-        order = np.argsort(owners, kind="stable")
-        train = Split(x[order], y[order], offsets_of(np.bincount(owners, minlength=clients)))
-        return Corpus({"train": train}, content, names, notes=tuple(self._notes))
+        order = np.argsort(owners.astype(np.min_scalar_type(clients)), kind="stable")  # by radix
+        train = Split(
+            x.take(order, 0), y[order], offsets_of(np.bincount(owners, minlength=clients))
+        )
+        return Corpus({"train": train}, content, names, notes=tuple(self.notes))
 
     def _holders(self) -> tuple[Array, Sequence[str]] | None:
         """Each row's index into the clients' names, and those names, if they have any."""
@@ -115,7 +117,7 @@ class Reading:
                 return
 
     def _quantities(self) -> tuple[Ints, Array]:
-        y = self.numbers(self.target, 'Choose a numeric target, or model.kind = "logistic".')
+        y = self.numbers(self.target, "Choose a numeric target, or learn it as a label.")
         if y.size != len(y):
             raise InputError(
                 f"{self.table.origin}, column {self.target!r}: it holds an array for each row. "

@@ -13,6 +13,7 @@ from hetersim.errors import InputError, did_you_mean
 from hetersim.files.layout import fold
 
 Holds = Literal["numbers", "text", "images", "nothing"]
+PARQUET = (".parquet", ".pq")
 
 
 class Sheet(ABC):

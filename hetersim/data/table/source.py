@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hetersim.arrays import Ints
-from hetersim.data.dataset import Dataset
+from hetersim.data.dataset import Dataset, refuse_huge
 from hetersim.data.finish import finish
 from hetersim.data.images import Picture
 from hetersim.data.needs import Needs
+from hetersim.data.table.sheet import PARQUET
 from hetersim.errors import InputError
 from hetersim.files.digest import digest_files
 from hetersim.files.source import files_in, plain_name
@@ -20,7 +21,7 @@ from hetersim.scenario.schema.data import Table
 if TYPE_CHECKING:
     from hetersim.data.table.columns import Columns
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".npz")
+_SUFFIXES = (".csv", ".tsv", *PARQUET, ".npz")
 
 
 class TableSource:
@@ -28,6 +29,7 @@ class TableSource:
 
     def __init__(self, files: Sequence[Path], data: Table, needs: Needs) -> None:
         self.files, self.data, self.needs = files, data, needs
+        refuse_huge(file for file in files if file.suffix.lower() not in PARQUET)
         self.identity = digest_files([*files, *self._image_files()])
 
     def build(self, timing_only: bool) -> Dataset:
@@ -56,7 +58,7 @@ class TableSource:
     def _image_files(self) -> list[Path]:
         """The images that the table names, which are as much its content as its cells are."""
         column, *others = self.data.features or [""]
-        if not column or others or self.data.text or self.needs.text or self.needs.regression:
+        if not column or others or self.data.text or self.needs.text:
             return []
         if not self._table.names_images(column):
             return []

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from hetersim.arrays import Array, Bools, Ints
-from hetersim.data.needs import MAX_CLASSES, label_problem, wrong_labels
+from hetersim.data.needs import MAX_CLASSES, TO_ESTIMATE, label_problem, wrong_labels
 from hetersim.data.table.columns import Columns
 from hetersim.errors import InputError
 
@@ -39,7 +39,7 @@ def numbered_labels(
     elif len(fractions := np.flatnonzero(labels != np.rint(labels))):
         raise InputError(
             f"{table.place(rows[first[fractions[0]]], column)}: {labels[fractions[0]]:g} is no "
-            'label. Choose a target of whole numbers or text, or model.kind = "lms" to estimate it.'
+            f"label. Choose a target of whole numbers or text. {TO_ESTIMATE}"
         )
     elif classes or (labels.min() == 0 and labels.max() < MAX_CLASSES):
         if len(wrong := wrong_labels(labels, classes)):

@@ -14,8 +14,6 @@ from hetersim.scenario.schema.data import TextTask
 
 
 def read_text_column(reading: Reading, task: TextTask) -> Corpus:
-    if reading.needs.regression:
-        raise InputError('data.text: "lms" learns from numbers. Choose another model.kind.')
     if task == "label":
         return _sentences(reading)
     _refuse_partition(reading, "dirichlet")

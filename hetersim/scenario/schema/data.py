@@ -52,19 +52,23 @@ class Stored(_Examples):
     clients: Clients | None = key(
         None, "Use at most this many clients, drawn by `seed`. Default: all."
     )
+    regression: bool = key(
+        False, "Targets are numbers to estimate, and not labels. For `lms` they always are."
+    )
     test_fraction: Fraction = key(
         0.2, "Share of each client held out for testing, where the data has no `test/`."
     )
     split: Literal["random", "position"] | None = key(
         None,
         "Hold out `random` samples, or by `position` each client's last. "
-        "Default: by position for running text, regression and rows that form a time series. "
+        "Default: by position for running text, `lms` and rows that form a time series. "
         "Windows of characters overlap, so they are always cut by position.",
     )
     scale: Literal["pooled", "client", "none"] | None = key(
         None,
         "Centre and scale numbers to unit power, as fitted on the training rows of all clients "
-        "(`pooled`) or of each `client`. Default: `pooled` for tables and `lms`, else `none`.",
+        "(`pooled`) or of each `client`. "
+        "Default: `pooled` for tables and regression, except for images.",
     )
     image_shape: ImageShape | None = key(
         None,
@@ -128,7 +132,7 @@ class Hub(_Benchmark):
 class Table(Stored):
     kind: Literal["table"] = key(..., "CSV, Parquet or NPZ.")
     path: str = key(..., "A file, or a folder of them.")
-    target: str = key(..., "The column to predict: numbers for `lms`, labels for other models.")
+    target: str = key(..., "The column to predict: labels, or numbers for `lms` and `regression`.")
     features: Annotated[list[str], Field(min_length=1)] | None = key(
         None, "Numeric columns, or one of images or text. Default: all the other numeric ones."
     )
