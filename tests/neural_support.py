@@ -1,6 +1,7 @@
 """Small data, learners on a chosen path, and the plain loop that every path must equal."""
 
 import copy
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from unittest import mock
@@ -21,6 +22,8 @@ from hetersim.learning.neural.replica import Replica
 from hetersim.learning.quantizer import add_upload, round_dithered
 
 from support import scenario
+
+torch.set_num_threads(1)  # On tensors this small, more threads only wait for each other.
 
 SIZES = np.array([23, 7, 10, 12, 2, 15])
 MIXED_BITS = [(32, 32, 32), (8, 8, 8), (16, 16, 16), (32, 32, 4), (8, 8, 8), (32, 32, 32)]
@@ -87,7 +90,8 @@ def rounded(tensor, bits):
     return step * codes + (tensor - values)
 
 
-def forward(module, x, bits):
+@contextmanager
+def computing_at(module, bits):
     """Weights are rounded, and so is what enters every weight layer but the first."""
     calls = []
 
@@ -97,16 +101,26 @@ def forward(module, x, bits):
 
     kinds = nn.Linear | nn.Conv2d | nn.Embedding | nn.RNNBase
     hooks = [m.register_forward_pre_hook(enter) for m in module.modules() if isinstance(m, kinds)]
-    weights = {name: rounded(p, bits) for name, p in module.named_parameters() if p.ndim > 1}
+    masters = {weight: weight.data for weight in module.parameters() if weight.ndim > 1}
+    for weight, master in masters.items():
+        weight.data = rounded(master, bits)
+    yield
+    for weight, master in masters.items():
+        weight.data = master
+    for hook in hooks:
+        hook.remove()
+
+
+def inputs_of(x):
     x = torch.tensor(x)
     if x.dtype == torch.uint8:
         x = x.permute(0, 3, 1, 2).contiguous().double() / 255
-    outputs = torch.func.functional_call(
-        module, weights, x.double() if x.is_floating_point() else x.long()
-    )
-    for hook in hooks:
-        hook.remove()
-    return outputs
+    return x.double() if x.is_floating_point() else x.long()
+
+
+def forward(module, x, bits):
+    with computing_at(module, bits):
+        return module(inputs_of(x))
 
 
 def loss_of(outputs, y, reduction="mean"):
@@ -155,8 +169,9 @@ def _local_sgd(module, training, split, rows, key, steps, bits):
         if epoch and not batch:
             next_epoch(key, rows, epoch)
         chosen = rows[10 * batch : 10 * batch + 10]
-        loss = loss_of(forward(module, split.x[chosen], bits), split.y[chosen])
-        gradients = torch.autograd.grad(loss, trainable)
+        with computing_at(module, bits):
+            loss = loss_of(module(inputs_of(split.x[chosen])), split.y[chosen])
+            gradients = torch.autograd.grad(loss, trainable)
         norm = float(torch.cat([gradient.flatten() for gradient in gradients]).norm())
         scale = min(1, (training.clip_norm or np.inf) / norm)
         for parameter, gradient, anchor in zip(trainable, gradients, anchors, strict=True):

@@ -3,7 +3,7 @@
 import importlib.util
 
 from hetersim.data.dataset import Dataset
-from hetersim.errors import InputError
+from hetersim.errors import InputError, how_to_install
 from hetersim.learning.layout import Layout, Role, Tensor
 from hetersim.learning.learner import Blueprint
 from hetersim.scenario.schema import Scenario
@@ -59,9 +59,12 @@ def describe(scenario: Scenario, data: Dataset, timing_only: bool) -> Blueprint:
     if timing_only and isinstance(kind, str) and kind in _TENSORS:
         return Blueprint(Layout(tuple(_TENSORS[kind])), measured_as=kind)
     if importlib.util.find_spec("torch") is None:
+        fix = how_to_install("torch", "torch")
+        raise InputError(f"model.kind names a neural model, which needs PyTorch. {fix}")
+    if scenario.data.kind == "gaussian" and not timing_only:
         raise InputError(
-            "model.kind names a neural model, which needs PyTorch. "
-            'Install it with: pip install "hetersim[torch]"'
+            'data.kind: "gaussian" is a stream that only model.kind "lms" can train on. '
+            "Choose other data, or that model."
         )
     from hetersim.learning.neural.survey import survey
 

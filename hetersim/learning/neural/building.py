@@ -55,8 +55,16 @@ def build(scenario: Scenario, data: Dataset, seed: int) -> nn.Module:
                 f"model.kind: {plugins.name_of(kind)} returned {type(module).__name__}. "
                 "Return a torch.nn.Module."
             )
+        if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
+            raise InputError(
+                f"model.kind: {plugins.name_of(kind)} holds TorchScript, whose layers can be "
+                "neither counted nor rounded. Return the module as it was before torch.jit."
+            )
         _detach_derived(module)
         module = copy.deepcopy(module).to(CPU)
+        for layer in module.modules():
+            if isinstance(layer, nn.TransformerEncoder):
+                layer.use_nested_tensor = False  # They can be neither counted nor rounded.
         if any(map(nn.parameter.is_lazy, module.parameters())):
             with torch.no_grad():
                 module.eval()(example(data, dtype_of(module)))

@@ -38,8 +38,10 @@ class Cohort(Worker):
         super().__init__(module, traits, recipe, device)
         self.capacity = capacity
         make_batchable(self.module, unroll=capacity > 1)
-        self.first = tensors_of(self.module)
-        parameters = dict(self.module.named_parameters())
+        # Names come from the original, since moving a module to a device can untie its tensors.
+        self.places, moved = _places(module), tensors_of(self.module)
+        self.first = {name: moved[name] for name in tensors_of(module)}
+        parameters = dict(module.named_parameters())
         self.trainable = [name for name, tensor in parameters.items() if tensor.requires_grad]
         self.frozen = [name for name, tensor in parameters.items() if not tensor.requires_grad]
         self.buffers = [name for name in self.first if name not in parameters]
@@ -50,10 +52,8 @@ class Cohort(Worker):
         bits, clients = int(jobs.bits[0, COMPUTE]), len(jobs.keys)
         self.received = self._sent(params, jobs)
         self._start(self.received, clients)
-        frozen, split = (
-            self._rounded({n: self.first[n] for n in self.frozen}, bits),
-            self.recipe.split,
-        )
+        frozen = self._rounded({name: self.first[name] for name in self.frozen}, bits)
+        split = self.recipe.split
         schedule = itertools.zip_longest(*(self.batches(jobs, job) for job in range(clients)))
         with activations_rounded(self.module, bits, twin.whole_nearest):
             for step, batches in enumerate(schedule):
@@ -89,16 +89,13 @@ class Cohort(Worker):
             yield
 
     def outputs(self, x: Tensor) -> Tensor:
-        return functional_call(self.module, self.own, (x,))  # type: ignore[no-any-return]
+        return self._call(self.own, x)[0]
 
     def trial(self, x: Array, y: Array) -> Tensors:
         clients = min(self.capacity, 2)
         self._start({}, clients)
-        x, y, real = (
-            np.stack([x] * clients),
-            np.stack([y] * clients),
-            np.ones((clients, len(x)), bool),
-        )
+        x, y = np.stack([x] * clients), np.stack([y] * clients)
+        real = np.ones(x.shape[:2], bool)
         with self.luck(0, 0):
             gradients = self._gradients(slice(clients), x, y, real, {}, FLOAT_BITS)
         return {name: gradient[-1].cpu() for name, gradient in gradients.items()}
@@ -166,12 +163,8 @@ class Cohort(Worker):
         return {n: g for n, g in zip(self.trainable, gradients, strict=True) if g is not None}
 
     def _forward(self, own: Tensors, frozen: Tensors, inputs: Tensor) -> Tensor:
-        """A module may rebind its buffers, so they are handed back and put into `own`."""
-
         def one(own: Tensors, x: Tensor) -> tuple[Tensor, Tensors]:
-            tensors = frozen | own
-            outputs = functional_call(self.module, tensors, (x,))
-            return outputs, {name: tensors[name] for name in self.buffers}
+            return self._call(frozen | own, x)
 
         if self.capacity > 1:
             outputs, buffers = torch.vmap(one, randomness="different")(own, inputs)
@@ -179,6 +172,12 @@ class Cohort(Worker):
             outputs, buffers = one({name: tensor[0] for name, tensor in own.items()}, inputs[0])
         own.update(buffers)
         return outputs
+
+    def _call(self, tensors: Tensors, x: Tensor) -> tuple[Tensor, Tensors]:
+        """The module's outputs with these tensors, and its buffers, which it may have rebound."""
+        placed = {place: tensors[name] for place, name in self.places.items() if name in tensors}
+        outputs = functional_call(self.module, placed, (x,), tie_weights=False)
+        return outputs, {name: placed[name] for name in self.buffers}
 
     def _descend(self, who: Any, gradients: Tensors) -> None:
         """w ← w − η·(the clipped gradient + μ·(w − the w that was received))."""
@@ -193,3 +192,18 @@ class Cohort(Worker):
             gradients = {n: g * scale.view(-1, *[1] * (g.ndim - 1)) for n, g in gradients.items()}
         for name, gradient in gradients.items():
             self.own[name][who] = self.own[name][who].sub_(gradient, alpha=recipe.learning_rate)
+
+
+def _places(module: nn.Module) -> dict[str, str]:
+    """Each place that holds a tensor, and the tensor's first name.
+
+    `functional_call` can find tied tensors itself, but it swaps a layer that has two names twice,
+    and then restores the wrong tensor, which unties it.
+    """
+    names: dict[Tensor, str] = {}
+    return {
+        place: names.setdefault(tensor, place)
+        for prefix, layer in module.named_modules()
+        for members in (layer.named_parameters, layer.named_buffers)
+        for place, tensor in members(prefix, recurse=False, remove_duplicate=False)
+    }

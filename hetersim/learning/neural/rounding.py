@@ -58,17 +58,18 @@ def activations_rounded(
             return to_nearest(x.detach(), bits) + (x - x.detach())
         return x
 
-    def enter(layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    def enter(layer: nn.Module, inputs: tuple[Any, ...], named: dict[str, Any]) -> Any:
         nonlocal hidden
-        data = 3 if isinstance(layer, nn.MultiheadAttention) else 1
-        count, hidden = data if hidden else 0, True
-        return (*map(rounded, inputs[:count]), *inputs[count:])
+        data = ("query", "key", "value") if isinstance(layer, nn.MultiheadAttention) else ("input",)
+        names, hidden = data if hidden else (), True
+        named = named | {name: rounded(named[name]) for name in names if name in named}
+        return (*map(rounded, inputs[: len(names)]), *inputs[len(names) :]), named
 
     hooks = []
     if bits < FLOAT_BITS:
         layers = (layer for layer in module.modules() if isinstance(layer, WEIGHT_LAYERS))
         hooks.append(module.register_forward_pre_hook(begin))
-        hooks += [layer.register_forward_pre_hook(enter) for layer in layers]
+        hooks += [layer.register_forward_pre_hook(enter, with_kwargs=True) for layer in layers]
     try:
         yield
     finally:

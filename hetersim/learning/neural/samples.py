@@ -36,14 +36,14 @@ def inputs_of(
 
 
 def example(data: Dataset, dtype: torch.dtype) -> Tensor:
-    """Two blank samples, which need only the data's description."""
+    """Two samples that need only the data's description. They hold ones, since 0 is padding."""
     if data.shape is None:
         raise InputError(
             "model.kind: the size of a lazy layer depends on the samples, and this data has none. "
             "Give the layer's size."
         )
     stored = np.uint8 if data.images else np.int64 if data.vocabulary else np.float32
-    return inputs_of(np.zeros((2, *data.shape), stored), dtype)
+    return inputs_of(np.ones((2, *data.shape), stored), dtype)
 
 
 def rows_of(split: Split, jobs: Jobs, job: int) -> Ints:

@@ -14,16 +14,23 @@ _GENERATORS = threading.RLock()
 
 
 @contextmanager
-def keyed(key: int, device: torch.device = CPU) -> Iterator[torch.Generator]:
-    """Make PyTorch's draws depend on `key` alone. Threads take turns at its one generator."""
-    cuda = device.type == "cuda"
-    generator = torch.cuda.default_generators[device.index] if cuda else torch.default_generator
+def keyed(key: int, device: torch.device = CPU) -> Iterator[None]:
+    """Make PyTorch's draws depend on `key` alone. Threads take turns at its generators.
+
+    A module on a GPU may still draw on the CPU, as stochastic depth often does.
+    """
+    generators = [torch.default_generator]
+    if device.type == "cuda":
+        generators.append(torch.cuda.default_generators[device.index])
     with _GENERATORS:
-        theirs = generator.get_state()
+        theirs = [generator.get_state() for generator in generators]
         try:
-            yield generator.manual_seed(int(key) % 2**64)
+            for generator in generators:
+                generator.manual_seed(int(key) % 2**64)
+            yield
         finally:
-            generator.set_state(theirs)
+            for generator, state in zip(generators, theirs, strict=True):
+                generator.set_state(state)
 
 
 @contextmanager

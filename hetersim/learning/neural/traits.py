@@ -27,7 +27,7 @@ class Traits:
 
 def traits_of(module: nn.Module, x: Array) -> Traits:
     """`x` holds three samples or more. Raises whatever the module raises on them."""
-    module, dtype = copy.deepcopy(module), dtype_of(module)
+    module, dtype = _awake(module), dtype_of(module)
     plain = inputs_of(x, dtype)
     draws = _draws(module.train(), plain) | _draws(module.eval(), plain)
     mixes_in_evaluation = _mixes(module, plain, plain[:2])
@@ -41,6 +41,16 @@ def traits_of(module: nn.Module, x: Array) -> Traits:
         mixes_in_training=mixes or tracks or mixes_in_evaluation,
         mixes_in_evaluation=mixes_in_evaluation,
     )
+
+
+def _awake(module: nn.Module) -> nn.Module:
+    """A copy in which no parameter is all zeros, which would hide what the layers before it do."""
+    module = copy.deepcopy(module)
+    with keyed(0):
+        for parameter in module.parameters():
+            if not parameter.any():
+                parameter.data.uniform_(0.05, 0.1)
+    return module
 
 
 def _channels_last(module: nn.Module) -> nn.Module:
@@ -57,10 +67,10 @@ def _outputs(module: nn.Module, x: Tensor) -> Tensor:
 
 
 def _draws(module: nn.Module, x: Tensor) -> bool:
-    with keyed(0) as generator, torch.no_grad():
-        before = generator.get_state()
+    with keyed(0), torch.no_grad():
+        before = torch.get_rng_state()
         module(x.clone())
-        return not torch.equal(before, generator.get_state())
+        return not torch.equal(before, torch.get_rng_state())
 
 
 def _mixes(module: nn.Module, x: Tensor, other: Tensor) -> bool:

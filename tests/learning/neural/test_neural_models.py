@@ -68,7 +68,7 @@ describe(scenario, None, False)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "31202\n"
-    assert 'pip install "hetersim[torch]"' in done.stderr
+    assert 'pip install ".[torch]"' in done.stderr
 
 
 def test_bytes_and_operations_are_derived_with_or_without_the_samples():
@@ -178,6 +178,45 @@ def test_a_model_gets_a_fast_path_only_where_it_works():
     assert change_of(learner_of(Viewed, dataset("images", (4, 4, 3)), "tuned")).any()
 
 
+def test_a_last_layer_of_zeros_does_not_hide_batch_norm():
+    module = mlp(nn.BatchNorm1d(8, track_running_stats=False))()
+    nn.init.zeros_(module[-1].weight)
+    assert learner_of(module, FEATURES)._traits.mixes_in_evaluation
+
+
+class Masked(nn.Module):
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+        self.embedding, self.encoder = nn.Embedding(5, 4), nn.TransformerEncoder(layer, 1)
+        self.out = nn.Linear(4, 5)
+
+    def forward(self, x):
+        assert x.any(1).all(), "a sample is all padding"
+        return self.out(self.encoder(self.embedding(x), src_key_padding_mask=x == 0)[:, 0])
+
+
+def test_a_transformer_that_masks_its_padding_is_counted_and_rounded():
+    data = dataset("tokens", (3,), sizes=[8])
+    data.splits["test"].x[:] = data.splits["test"].x.clip(1) * [1, 1, 0]
+    learner = learner_of(Masked, data)
+    assert learner.setting.blueprint.multiply_adds == 3 * (4 * 16 + 2 * 32) + 20
+    asked = learner.init(), "test", np.arange(1)
+    exact, close = (learner.evaluate(*asked, np.array([b])).columns["loss"] for b in (32, 16))
+    assert 0 < abs(exact - close) < 1e-3
+
+
+class ByName(nn.Sequential):
+    def forward(self, x):
+        return self[1](input=self[0](x))
+
+
+def test_an_activation_passed_by_name_is_rounded_too():
+    plain, named = (learner_of(kind, FEATURES) for kind in (mlp(), lambda: ByName(*mlp()())))
+    jobs = jobs_of(FEATURES, bits=3)
+    assert np.array_equal(change_of(plain, jobs), change_of(named, jobs))
+
+
 def test_one_score_is_the_log_odds_of_two_labels():
     data = dataset("features", (6,), classes=2)
     learner = learner_of(lambda: nn.Linear(6, 1), data)
@@ -214,6 +253,7 @@ class Pair(nn.Linear):
         return super().forward(x), x
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit")
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
@@ -224,6 +264,7 @@ class Pair(nn.Linear):
         (lambda: nn.Linear(6, 5).half(), "torch.float16"),
         (lambda: nn.Linear(7, 5), r"on samples of shape \(6,\), with RuntimeError"),
         (lambda: nn.Linear(6, 4), r"returns shape \(7, 4\).*shape \(7, 5\).*from 0 to 4"),
+        (lambda: torch.jit.trace(nn.Linear(6, 5), torch.ones(6)), "holds TorchScript"),
         (lambda: Pair(6, 5), "returns a tuple"),
         ("femnist-cnn", r"shape \(6,\).*reads grey images of 28 × 28"),
     ],
@@ -231,6 +272,11 @@ class Pair(nn.Linear):
 def test_a_model_that_cannot_work_is_refused_with_the_cause(kind, message):
     with pytest.raises(InputError, match=f"model.kind: .*{message}"):
         describe(settings(kind), FEATURES, timing_only=False)
+
+
+def test_the_lms_stream_is_refused():
+    with pytest.raises(InputError, match=r'only model\.kind "lms" can train'):
+        describe(settings(mlp(), data={"kind": "gaussian"}), FEATURES, timing_only=False)
 
 
 def test_a_token_outside_the_embedding_is_found_before_training():

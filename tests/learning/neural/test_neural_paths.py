@@ -1,5 +1,8 @@
 """Every way of training equals the plain loop, in float64."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -21,6 +24,8 @@ from torch import nn  # noqa: E402
 
 from hetersim.learning.jobs import first_epoch  # noqa: E402
 from hetersim.learning.neural import twin  # noqa: E402
+from hetersim.learning.neural.cohort import Cohort  # noqa: E402
+from hetersim.learning.neural.crew import Crew  # noqa: E402
 from hetersim.learning.quantizer import add_upload, round_dithered, round_nearest  # noqa: E402
 
 
@@ -59,19 +64,18 @@ class Words(nn.Module):
 
 
 class Twice(nn.Module):
-    """A large dense layer that is called twice, and whose weight is also read directly."""
+    """A large dense layer with two names, whose weight is also tied, and read directly."""
 
     def __init__(self):
         super().__init__()
-        self.first, self.shared, self.last = (
-            nn.Linear(6, 384),
-            nn.Linear(384, 384),
-            nn.Linear(384, 1),
-        )
+        self.first, self.last = nn.Linear(6, 384), nn.Linear(384, 1)
+        self.shared = self.again = nn.Linear(384, 384)
+        self.tied = nn.Linear(384, 384)
+        self.tied.weight = self.shared.weight
         self.double()
 
     def forward(self, x):
-        hidden = self.shared(self.shared(self.first(x).tanh()).relu())
+        hidden = self.tied(self.again(self.shared(self.first(x).tanh()).relu()))
         return self.last(hidden + hidden.tanh() @ self.shared.weight)
 
 
@@ -83,47 +87,61 @@ MODELS = {
 }
 
 
-def assert_equals_plain(learner, jobs):
-    params, weights = learner.init(), shares(learner.setting.data)
-    expected, norms = plain_round(learner, params, jobs, weights)
-    sums = learner.train(params, jobs, weights, norms=True)
-    assert np.array_equal(params, learner.init())
+def assert_equal_plain(factory, data, jobs, paths=("tuned", "batched"), **sections):
+    learners = {path: learner_of(factory, data, path, threads=2, **sections) for path in paths}
+    params, weights = learners["tuned"].init(), shares(data)
+    expected, norms = plain_round(learners["tuned"], params, jobs, weights)
     assert np.abs(expected).max() > 1e-3
-    np.testing.assert_allclose(sums.change, expected, rtol=0, atol=1e-9)
-    np.testing.assert_allclose(sums.squared_norms, norms, rtol=1e-7)
+    for path, learner in learners.items():
+        sums = learner.train(params, jobs, weights, norms=True)
+        assert np.array_equal(params, learner.init()), path
+        np.testing.assert_allclose(sums.change, expected, rtol=0, atol=1e-9, err_msg=path)
+        np.testing.assert_allclose(sums.squared_norms, norms, rtol=1e-7, err_msg=path)
 
 
-@pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("model", MODELS)
-def test_ragged_clients_two_epochs_and_mixed_widths(model, path):
+def test_ragged_clients_two_epochs_and_mixed_widths(model):
     factory, data = MODELS[model][0], dataset(*MODELS[model][1])
-    learner = learner_of(factory, data, path, threads=2, training={"learning_rate": 0.02})
-    assert_equals_plain(learner, jobs_of(data, MIXED_BITS, epochs=2))
+    jobs = jobs_of(data, MIXED_BITS, epochs=2)
+    assert_equal_plain(factory, data, jobs, PATHS, training={"learning_rate": 0.02})
 
 
-@pytest.mark.parametrize("path", ["tuned", "batched"])
 @pytest.mark.parametrize("model", ["words", "twice"])
 @pytest.mark.parametrize("clip_norm", [0.05, None])
-def test_fedprox_clipping_partial_work_and_whole_weights(model, path, clip_norm):
+def test_fedprox_clipping_partial_work_and_whole_weights(model, clip_norm):
     factory, data = MODELS[model][0], dataset(*MODELS[model][1])
     training = {"learning_rate": 0.02, "proximal_mu": 3.0, "clip_norm": clip_norm}
-    learner = learner_of(factory, data, path, training=training, precision={"upload": "weights"})
     jobs = jobs_of(data, MIXED_BITS)._replace(
         samples=np.minimum(data.sizes, 13), steps=np.array([3, 1, 0, 4, 2, 1])
     )
-    assert_equals_plain(learner, jobs)
+    assert_equal_plain(factory, data, jobs, training=training, precision={"upload": "weights"})
 
 
-@pytest.mark.parametrize("path", ["tuned", "batched"])
-def test_a_large_embedding_is_stepped_by_its_rows_alone(path):
+@pytest.mark.parametrize("capacity", [1, 4])
+@pytest.mark.parametrize("model", ["normalised", "words"])
+def test_a_cohort_keeps_its_tensors_on_its_device(model, capacity, monkeypatch):
+    """PyTorch's `meta` device stands in for a GPU: its tensors do not mix with the CPU's."""
+    factory, data = MODELS[model][0], dataset(*MODELS[model][1], sizes=[12, 3])
+    training = {"proximal_mu": 1.0, "clip_norm": 1.0}
+    learner, meta = learner_of(factory, data, "plain", training=training), torch.device("meta")
+    traits = replace(learner._traits, channels_last=False)
+    cohort = partial(Cohort, learner._module, traits, learner._recipe, meta, capacity)
+    learner._crew = Crew(cohort, 1)
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda t: torch.ones(t.shape, dtype=t.dtype))
+    params, jobs = learner.init(), jobs_of(data, 8)
+    assert learner.train(params, jobs, shares(data)).change.min() == (2 if capacity == 1 else 1)
+    assert len(learner.losses(params, jobs).mean) == 2
+
+
+def test_a_large_embedding_is_stepped_by_its_rows_alone():
     def model():
         return nn.Sequential(
             nn.Embedding(5, 60_000), nn.Flatten(), nn.AdaptiveAvgPool1d(5)
         ).double()
 
     data = dataset("tokens", (1,), sizes=[12, 3])
-    learner = learner_of(model, data, path, training={"learning_rate": 500.0, "clip_norm": 1e-3})
-    assert_equals_plain(learner, jobs_of(data, [[32], [8]]))
+    training = {"learning_rate": 500.0, "clip_norm": 1e-3}
+    assert_equal_plain(model, data, jobs_of(data, [[32], [8]]), training=training)
 
 
 @pytest.mark.parametrize("path", ["tuned", "batched"])
