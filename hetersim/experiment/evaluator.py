@@ -7,12 +7,12 @@ import numpy as np
 from hetersim.arrays import Ints
 from hetersim.experiment.recorder import Recorder
 from hetersim.fleet.fleet import Fleet
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.learner import DivergedError, Scores
 from hetersim.learning.trainer import Trainer
 from hetersim.luck import Luck, Purpose
 from hetersim.results.fairness import fairness
 from hetersim.scenario.schema import Scenario
+from hetersim.widths import FLOAT_BITS
 
 _SPLITS = ("test", "validation", "train")
 _OF_OTHER_SPLITS = ("accuracy", "loss", "cosine", "jain", "mse_db")

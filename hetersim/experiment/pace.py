@@ -10,8 +10,8 @@ import numpy as np
 
 from hetersim.arrays import Array
 from hetersim.experiment.learning import Learning
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.scenario.schema import Scenario
+from hetersim.widths import FLOAT_BITS
 
 _ENOUGH_S = 0.25
 """Work is timed in growing parts until one takes this long."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 from hetersim.arrays import Array, Ints
 from hetersim.experiment.tally import ROUND_ROW, Tally, count_tasks
 from hetersim.fleet.channel import NEVER
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD, Fleet
+from hetersim.fleet.fleet import Fleet
 from hetersim.fleet.traces import SECOND_US
 from hetersim.learning.learner import Scores
 from hetersim.protocol.records import (
@@ -24,6 +24,7 @@ from hetersim.protocol.records import (
     Round,
 )
 from hetersim.results.run import Sink
+from hetersim.widths import COMPUTE, DOWNLOAD, UPLOAD
 
 _TASK_ROWS = 1 << 15
 _ROUND_ROWS = 1 << 12

@@ -4,9 +4,10 @@ import numpy as np
 
 from hetersim.arrays import Array, Ints, Row
 from hetersim.fleet.channel import place
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, ONLINE, UPLOAD, Hardware
+from hetersim.fleet.fleet import ONLINE, Hardware
 from hetersim.jit import inner_kernel, leaf_kernel
 from hetersim.luck import Purpose, fork, normal_cdf, normal_quantile, uniform
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
 TASK = np.dtype(
     [
@@ -37,7 +38,6 @@ TASK = np.dtype(
     ]
 )
 
-FLOAT_BITS = 32
 FLOOR = 0.05
 """A time or rate below this share of its mean is drawn again."""
 

@@ -8,8 +8,8 @@ import numpy as np
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.fleet.channel import Channel
 
-DOWNLOAD, COMPUTE, UPLOAD, ONLINE = 0, 1, 2, 3
-"""A task's three stages, each of which has a channel; the fourth channel is availability."""
+ONLINE = 3
+"""Each of a task's three stages has a channel, and this fourth one is availability."""
 
 KIND = np.dtype(
     [

@@ -8,12 +8,13 @@ from hetersim.arrays import Array, Floats, Ints
 from hetersim.errors import InputError
 from hetersim.fleet.classes import DeviceClass, class_shares, device_class
 from hetersim.fleet.devices import DeviceTable
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, KIND, UPLOAD
+from hetersim.fleet.fleet import KIND
 from hetersim.fleet.joining import join_devices, join_log
 from hetersim.fleet.names import coded
 from hetersim.fleet.traces import SECOND_US
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
+from hetersim.widths import COMPUTE, DOWNLOAD, UPLOAD
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import numpy as np
 
 from hetersim.arrays import Row
 from hetersim.fleet.channel import NEVER, holding, integral, reach
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, ONLINE, UPLOAD, Hardware
+from hetersim.fleet.fleet import ONLINE, Hardware
 from hetersim.jit import inner_kernel
+from hetersim.widths import COMPUTE, DOWNLOAD, UPLOAD
 
 ARRIVES, DROPS_OUT, RUNS_ON, STALLS, QUEUES = range(5)
 """Fates. `ARRIVES` is also a stage's normal end, and `QUEUES` a wait for the server's link."""

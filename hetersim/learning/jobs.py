@@ -8,8 +8,6 @@ from hetersim.arrays import Ints
 from hetersim.jit import kernel
 from hetersim.luck import Purpose, fork, shuffle_front
 
-DOWNLOAD, COMPUTE, UPLOAD = 0, 1, 2
-
 
 class Jobs(NamedTuple):
     """One entry for each task. All arrays are contiguous int64."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-FLOAT_BITS = 32
+from hetersim.widths import FLOAT_BITS
+
 RANGE_BYTES = 8
 """Two floats that place a quantized tensor's grid."""
 

@@ -9,11 +9,12 @@ from hetersim.data.dataset import Dataset, Split
 from hetersim.errors import InputError
 from hetersim.jit import bound
 from hetersim.learning import softmax
-from hetersim.learning.jobs import COMPUTE, Jobs
+from hetersim.learning.jobs import Jobs
 from hetersim.learning.layout import Layout, Role, Tensor
 from hetersim.learning.learner import Blueprint, Learner, Losses, Params, Scores, Setting, Sums
 from hetersim.luck import Luck, Purpose
 from hetersim.scenario.schema import Scenario
+from hetersim.widths import COMPUTE
 
 _SYNTHETIC_SHAPE = (5, 60)
 """The model that is timed where the data gives only sizes."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from hetersim.arrays import Array
 from hetersim.jit import inline_kernel, kernel, simd_kernel
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.luck import Purpose, bits32, fork
+from hetersim.widths import FLOAT_BITS
 
 SMALLEST_STEP = 1e-37  # its inverse is still a float32
 

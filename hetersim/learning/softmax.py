@@ -5,18 +5,20 @@ time, so that each weight is loaded once for five products.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.jit import inline_kernel, kernel, simd_inner_kernel
-from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs, first_epoch, next_epoch
-from hetersim.learning.layout import FLOAT_BITS
+from hetersim.learning.jobs import Jobs, first_epoch, next_epoch
 from hetersim.learning.quantizer import add_upload, round_dithered, round_nearest
 from hetersim.learning.simd import prefetch
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
-_WEIGHT, _BIAS = np.arange(2)  # the tensors' numbers
+# Numba would compile a callee again for each plain integer constant that it is given.
+_WEIGHT, _BIAS, _FLOAT = cast(list[int], np.array([0, 1, FLOAT_BITS]))
+"""The tensors' numbers, and the bias's width."""
 _LANES = 32
 _ROWS = 5
 _SCORED_ROWS = 20
@@ -227,7 +229,7 @@ def train(
             _step(examples, rows, batch * recipe.batch_size, bits[COMPUTE], recipe, bench)
 
         _unpad(bench.w, bench.trained)
-        share, float_bits = weights[job], np.int64(FLOAT_BITS)
+        share = weights[job]
         norms[job] = add_upload(
             bench.trained,
             bench.received,
@@ -239,7 +241,7 @@ def train(
             share,
             total[:size],
         ) + add_upload(
-            bench.bias, served_bias, served_bias, float_bits, whole, key, _BIAS, share, total[size:]
+            bench.bias, served_bias, served_bias, _FLOAT, whole, key, _BIAS, share, total[size:]
         )
 
 

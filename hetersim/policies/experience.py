@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hetersim.arrays import Array, Bools, Floats, Ints
-from hetersim.fleet.fleet import COMPUTE
 from hetersim.jit import kernel, leaf_kernel
+from hetersim.widths import COMPUTE
 
 BINS, LEAST_STRAY, BIN = 100, -1.5, 0.04
 OWN_COLUMNS = 5

@@ -7,9 +7,10 @@ import numpy as np
 from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.fleet.channel import Channel, holding, integral, place
 from hetersim.fleet.costs import FLOOR, draw_luck, set_width
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD, Hardware
+from hetersim.fleet.fleet import Hardware
 from hetersim.fleet.stages import ARRIVES, begin
 from hetersim.jit import leaf_kernel, simd_kernel
+from hetersim.widths import COMPUTE, DOWNLOAD, UPLOAD
 
 _WINDOWS = 4
 _SLOWEST = 1e-20

@@ -4,11 +4,11 @@ import numpy as np
 
 from hetersim.arrays import Bools, Floats, Ints
 from hetersim.fleet.channel import NEVER
-from hetersim.fleet.costs import FLOAT_BITS, TASK, quote
-from hetersim.fleet.fleet import UPLOAD
+from hetersim.fleet.costs import TASK, quote
 from hetersim.fleet.traces import SECOND_US
 from hetersim.policies.forecast import rehearse
 from hetersim.policies.view import Devices, ServerView
+from hetersim.widths import FLOAT_BITS, UPLOAD
 
 _PRESENT_US = 4 * SECOND_US
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hetersim.arrays import Array, Ints
-from hetersim.fleet.costs import FLOAT_BITS
 from hetersim.own import OwnPart
 from hetersim.policies.candidates import Candidates
 from hetersim.policies.view import Devices, ServerView
+from hetersim.widths import FLOAT_BITS
 
 _NEEDS = ("losses", "deadline", "profiles", "oracle")
 

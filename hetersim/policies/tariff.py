@@ -3,9 +3,9 @@
 import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.fleet.costs import FLOAT_BITS
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD, Fleet
+from hetersim.fleet.fleet import Fleet
 from hetersim.scenario.schema import Scenario
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
 _SECRET_BYTES = 32
 """A public key, or a share of a secret."""

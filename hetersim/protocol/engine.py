@@ -5,12 +5,13 @@ import numpy as np
 from hetersim.arrays import Array, Ints, Row
 from hetersim.fleet.channel import NEVER
 from hetersim.fleet.costs import energy_j
-from hetersim.fleet.fleet import DOWNLOAD, UPLOAD, Hardware
+from hetersim.fleet.fleet import Hardware
 from hetersim.fleet.stages import ARRIVES, DROPS_OUT, QUEUES, begin, rewind
 from hetersim.jit import inner_kernel, leaf_kernel
 from hetersim.protocol.link import Link, first_done, leave, next_done, serve
 from hetersim.protocol.records import AGGREGATED, DISCARDED, LATE, OFFLINE, SURPLUS
 from hetersim.protocol.tree import least, put
+from hetersim.widths import DOWNLOAD, UPLOAD
 
 
 @leaf_kernel

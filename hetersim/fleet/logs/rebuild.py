@@ -13,7 +13,6 @@ from hetersim.arrays import Array, Bools, Floats, Ints
 from hetersim.files.memo import remembered
 from hetersim.fleet.classes import device_class, known_classes
 from hetersim.fleet.devices import DeviceTable
-from hetersim.fleet.fleet import COMPUTE, DOWNLOAD, UPLOAD
 from hetersim.fleet.logs.censored import Observations, fit_devices
 from hetersim.fleet.logs.log import LATE, OFFLINE, ON_TIME, STAGES, TaskLog, read_log
 from hetersim.fleet.names import coded
@@ -21,6 +20,7 @@ from hetersim.fleet.readers.sources import files_of
 from hetersim.fleet.workload import Workload
 from hetersim.scenario.schema import Scenario
 from hetersim.scenario.schema.fleet import DeviceFile
+from hetersim.widths import COMPUTE, DOWNLOAD, UPLOAD
 
 _TICK_S = 1e-6
 _ENOUGH_TASKS = 5

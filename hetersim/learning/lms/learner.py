@@ -9,7 +9,6 @@ import numpy as np
 
 from hetersim.arrays import Floats, Ints
 from hetersim.learning.jobs import Jobs
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.learner import DivergedError, Learner, Losses, Params, Scores, Setting, Sums
 from hetersim.learning.lms.blueprint import describe, step_bounds
 from hetersim.learning.lms.scoring import DRAWS, Scorer, decibels, steady_draws
@@ -17,6 +16,7 @@ from hetersim.learning.lms.sensors import Sensors
 from hetersim.learning.lms.signals import signals_of
 from hetersim.learning.lms.tail import Tail
 from hetersim.luck import Luck, Purpose
+from hetersim.widths import FLOAT_BITS
 
 __all__ = ["LmsLearner", "describe"]
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from hetersim.arrays import Array, Floats, Ints
 from hetersim.jit import inner_kernel, leaf_kernel
-from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs
-from hetersim.learning.layout import FLOAT_BITS
+from hetersim.learning.jobs import Jobs
 from hetersim.learning.lms.filter import adapt, squared_norm
 from hetersim.learning.lms.lanes import LANES, load, repeated, store, where
 from hetersim.learning.lms.sources import Rows, Stream
 from hetersim.learning.lms.tile import Filter, Lineup, Tile, add_steps, begin, lane_rows, measure
 from hetersim.learning.quantizer import Grid, encode, grid_over, noise_at, noise_key
 from hetersim.luck import Purpose
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
 
 class Models(NamedTuple):

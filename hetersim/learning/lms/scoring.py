@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.learner import Params
 from hetersim.learning.lms.sensors import Sensors, groups
 from hetersim.learning.lms.signals import Signals
 from hetersim.learning.quantizer import round_nearest
 from hetersim.luck import Luck
+from hetersim.widths import FLOAT_BITS
 
 DRAWS = 128
 """The samples, shared among the trials, from which a device's EMSE is estimated."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from hetersim.arrays import Floats, Ints
 from hetersim.learning.jobs import Jobs
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.learner import Params, Setting, Sums
 from hetersim.learning.lms import cohort
 from hetersim.learning.lms.adc import adc_widths
@@ -18,6 +17,7 @@ from hetersim.learning.lms.quantized import new_models, train_quantized
 from hetersim.learning.lms.signals import Signals
 from hetersim.learning.lms.sources import Rows, Stream
 from hetersim.learning.lms.tile import Filter, Tile, line_up, new_tile, trials_at_a_time
+from hetersim.widths import FLOAT_BITS
 
 
 class Setup(NamedTuple):

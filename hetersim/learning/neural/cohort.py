@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from hetersim.arrays import Array, Floats, Ints
-from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs
-from hetersim.learning.layout import FLOAT_BITS, Role
+from hetersim.learning.jobs import Jobs
+from hetersim.learning.layout import Role
 from hetersim.learning.learner import Params
 from hetersim.learning.neural import twin
 from hetersim.learning.neural.building import tensors_of
@@ -22,6 +22,7 @@ from hetersim.learning.neural.rounding import activations_rounded
 from hetersim.learning.neural.samples import counted, losses_of
 from hetersim.learning.neural.traits import Traits
 from hetersim.learning.neural.worker import Recipe, Worker, clip_scale
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
 Tensors = dict[str, Tensor]
 

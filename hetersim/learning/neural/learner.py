@@ -8,8 +8,7 @@ import torch
 
 from hetersim.arrays import Floats, Ints
 from hetersim.data.dataset import Split
-from hetersim.learning.jobs import COMPUTE, Jobs
-from hetersim.learning.layout import FLOAT_BITS
+from hetersim.learning.jobs import Jobs
 from hetersim.learning.learner import Learner, Losses, Params, Scores, Setting, Sums
 from hetersim.learning.neural.building import benchmark_of, blamed, build, tensors_of
 from hetersim.learning.neural.crew import Crew, choose
@@ -18,6 +17,7 @@ from hetersim.learning.neural.state import CPU, borrowed
 from hetersim.learning.neural.survey import device_of, trial_batch
 from hetersim.learning.neural.traits import traits_of
 from hetersim.learning.neural.worker import Recipe, Worker
+from hetersim.widths import COMPUTE, FLOAT_BITS
 
 _COUNT, _LOSS, _SQUARE, _RIGHT = range(4)
 """The sums over a row's targets that a tally holds."""

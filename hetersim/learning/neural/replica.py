@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from hetersim.arrays import Array, Floats
-from hetersim.learning.jobs import COMPUTE, DOWNLOAD, UPLOAD, Jobs
-from hetersim.learning.layout import FLOAT_BITS, Role
+from hetersim.learning.jobs import Jobs
+from hetersim.learning.layout import Role
 from hetersim.learning.learner import Params
 from hetersim.learning.neural import rounding
 from hetersim.learning.neural.layers.dense import Factors
@@ -19,6 +19,7 @@ from hetersim.learning.neural.samples import mean_loss
 from hetersim.learning.neural.traits import Traits
 from hetersim.learning.neural.worker import Recipe, Worker, clip_scale
 from hetersim.learning.quantizer import add_upload, round_dithered
+from hetersim.widths import COMPUTE, DOWNLOAD, FLOAT_BITS, UPLOAD
 
 
 class Replica(Worker):

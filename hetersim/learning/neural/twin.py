@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from hetersim.arrays import Ints
-from hetersim.learning.layout import FLOAT_BITS
 from hetersim.learning.quantizer import SMALLEST_STEP, noise_key
 from hetersim.luck import Purpose
+from hetersim.widths import FLOAT_BITS
 
 _LOW_32 = 0xFFFFFFFF
 

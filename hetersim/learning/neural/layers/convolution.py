@@ -149,7 +149,8 @@ class _Tiles:
         self.inputs = winograd.tiling(self.in_shape, x.dtype, step, of_inputs=True)
         self.outputs = winograd.tiling(self.out_shape, x.dtype, step, of_inputs=False)
         self.kernel_map = winograd.kernel_map(size, x.dtype)
-        self.room = [aligned(x, winograd.PLANES, winograd.TILES, n) for n in (inputs, outputs)]
+        planes = winograd.PLANES, winograd.TILES
+        self.room = aligned(x, *planes, inputs), aligned(x, *planes, outputs)
 
 
 class _ByTiles(torch.autograd.Function):
@@ -172,7 +173,8 @@ class _ByTiles(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
         frames, u, weights = (saved.numpy() for saved in ctx.saved_tensors)
-        tiles, deltas = ctx.tiles, pixels_of(delta)
+        tiles: _Tiles = ctx.tiles
+        deltas = pixels_of(delta)
         if _is_sparse(deltas):
             x = np.ascontiguousarray(frames[ctx.inside])
             return _returned(*_sparse_gradients(x, weights, ctx.padding, deltas))
