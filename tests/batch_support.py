@@ -68,6 +68,8 @@ def cli(*arguments):
 def launch(folder, *arguments, round_s=0.02, prelude=""):
     """The command line in its own process group, with a checkpoint every 0.1 s."""
     code = (
+        # Tests that a shell started in the background would pass on its deafness to Ctrl-C.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from hetersim.experiment import job; job.CHECKPOINT_S = 0.1\n"
         f"{prelude}\nfrom hetersim.cli import main; main()"
     )
