@@ -52,7 +52,7 @@ def sections(path, section, kind=None):
 def default(field):
     if field.is_required():
         return "required"
-    value = field.get_default(call_default_factory=True)
+    value = field.get_default(call_default_factory=True, validated_data={})
     return "" if value is None or shapes.is_section(type(value)) else f"`{written(value)}`"
 
 

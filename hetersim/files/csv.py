@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -100,11 +101,14 @@ class CsvTable:
 
     def labels(self, column: str) -> tuple[Ints, Array]:
         """Each row's index into the distinct texts, and those texts in order of appearance."""
-        cells = self.cells(column)
-        if not to_numpy(pc.string_is_ascii(cells)).all():
-            cells = pc.utf8_normalize(pc.replace_substring(cells, "\u00a0", " "), "NFC")
-        coded = cells.dictionary_encode()
-        return to_numpy(coded.indices).astype(np.int64), np.array(coded.dictionary.tolist(), object)
+        coded = self.cells(column).dictionary_encode()
+        codes = to_numpy(coded.indices).astype(np.int64)
+        if not to_numpy(pc.string_is_ascii(coded.dictionary)).all():
+            # Arrow's own NFC leaves accents apart in older versions.
+            texts = (normalize("NFC", t.replace("\u00a0", " ")) for t in coded.dictionary.tolist())
+            coded = pa.array(texts, pa.string()).dictionary_encode()
+            codes = to_numpy(coded.indices).astype(np.int64)[codes]
+        return codes, np.array(coded.dictionary.tolist(), object)
 
     def is_missing(self, column: str) -> Bools:
         """The cells that are empty or hold a marker such as `NA`, `null` or `-`."""
