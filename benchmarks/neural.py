@@ -4,8 +4,8 @@
 
 Both sides train the peer's own module, from the same weights, on the same clients and batches, so
 hetersim meets it as it would a user's, and the final losses must agree. Times are seconds a round,
-leaving out the first, and medians of three turns. If PFL_PYTHON names an interpreter that has
-Apple's pfl, that runs too, and the faster peer counts.
+leaving out the first. The paper's models take three turns in float32, and medians count. If
+PFL_PYTHON names an interpreter that has Apple's pfl, that runs too, and the faster peer counts.
 """
 
 import json
@@ -180,8 +180,6 @@ def pfl(model):
 
 def compare(model):
     sides = {"plain.py": lambda: child("plain", model), "hetersim": lambda: child("ours", model)}
-    if model in TARGETS:
-        sides["hetersim at 8 bits"] = lambda: child("ours", model, 8)
     if model in TARGETS and "PFL_PYTHON" in os.environ:
         sides["pfl"] = lambda: pfl(model)
     losses = {}
@@ -191,15 +189,17 @@ def compare(model):
         losses[name] = line["final_loss"]
         return line["steady_s_per_round"]
 
-    times = dict(zip(sides, medians(*(partial(turn, name) for name in sides)), strict=True))
+    turns = (partial(turn, name) for name in sides)
+    times = dict(zip(sides, medians(*turns, repeats=3 if model in TARGETS else 1), strict=True))
     for name, seconds in times.items():
         show(f"{model}: {name}, final loss {losses[name]:.4f}", seconds, "s")
     show("  difference in loss", abs(losses["hetersim"] / losses["plain.py"] - 1), at_most=0.01)
     peer = min(times.get(name, math.inf) for name in ("plain.py", "pfl"))
     show("  against the fastest peer", peer / times["hetersim"], "×", TARGETS.get(model, 1))
     if model in TARGETS:
-        floor = 1 if model == "femnist" else None
-        show("  at 8 bits, against its float", peer / times["hetersim at 8 bits"], "×", floor)
+        narrow = json.loads(child("ours", model, 8).output)["steady_s_per_round"]
+        show("  at 8 bits", narrow, "s")
+        show("    against its float", peer / narrow, "×", 1 if model == "femnist" else None)
 
 
 def main(topics):
