@@ -19,6 +19,9 @@ JobsOption = Annotated[
     int | None,
     typer.Option("--jobs", "-j", metavar="N", help="The most cores to use. Default: all."),
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Discard the runs that the folder holds.")
+]
 TimingOnlyOption = Annotated[
     bool, typer.Option("--timing-only", help="Simulate time and costs, and train nothing.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hetersim.cli.options import JobsOption, SetOption
+from hetersim.cli.options import JobsOption, OverwriteOption, SetOption
 
 
 def papers(
@@ -22,9 +22,7 @@ def papers(
     ),
     assignments: SetOption = None,
     jobs: JobsOption = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Discard the runs that the folder holds.")
-    ] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Rebuild the figures of the AQFL and QA-FedAvg-LMS papers. Running it again resumes."""
     from hetersim.papers import rebuild

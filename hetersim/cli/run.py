@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from hetersim.cli.options import JobsOption, ScenarioArgument, SetOption, TimingOnlyOption
+from hetersim.cli.options import (
+    JobsOption,
+    OverwriteOption,
+    ScenarioArgument,
+    SetOption,
+    TimingOnlyOption,
+)
 from hetersim.errors import BatchError
 
 
@@ -25,9 +31,7 @@ def run(
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Write no report.html or figures.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Discard the runs that the folder holds.")
-    ] = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Run a scenario's variants and compare them. Running it again resumes."""
     from hetersim.cli.reporter import reporter
@@ -39,6 +43,7 @@ def run(
         from hetersim.api import run_into
         from hetersim.cli.summary import summary_text
         from hetersim.experiment.batch import Batch
+        from hetersim.results.report_files import PAGE
 
         batch = Batch(study, timing_only, jobs, cluster, quiet=False)
         try:
@@ -48,4 +53,4 @@ def run(
                 typer.echo(summary_text(error.results))
             raise
     typer.echo(summary_text(results))
-    batch.say(f"Results: {folder}" if no_report else f"Report: {folder / 'report.html'}")
+    batch.say(f"Results: {folder}" if no_report else f"Report: {folder / PAGE}")

@@ -10,13 +10,7 @@ from torch.nn import functional
 
 from hetersim.arrays import Array
 from hetersim.learning.neural.layers import recurrence
-from hetersim.learning.neural.layers.memory import (
-    aligned,
-    aligned_zeros,
-    fills_panels,
-    packed,
-    panel_width,
-)
+from hetersim.learning.neural.layers.memory import aligned, aligned_zeros, fills_panels, packed
 from hetersim.learning.neural.layers.products import (
     FEW_ROWS,
     SOME_ROWS,
@@ -87,7 +81,7 @@ def compiled(x: Tensor, w: Tensor, u: Tensor, b: Tensor, h: Tensor, c: Tensor) -
 
 def _product(left: Array, right: Array, base: Array) -> Array:
     """base + left·right. OpenBLAS runs some of these shapes at a third of its usual speed."""
-    if len(base) % panel_width(base):
+    if not fills_panels(len(base), base):
         return base + left @ right  # type: ignore[no-any-return]
     out = aligned(left, len(left), len(base))
     add_product(by_entry(left), packed(right), by_panel(out), base, SOME_ROWS)
@@ -139,7 +133,7 @@ def _weight_gradient(of_z: Array, sizes: Array, inputs: Array) -> Array:
     bounds = sizes * _largest_by_step(inputs)
     first = np.count_nonzero(bounds.cumsum() < np.finfo(of_z.dtype).epsneg * bounds.max())
     of_z, inputs = (values[first:].reshape(-1, values.shape[2]) for values in (of_z, inputs))
-    if inputs.shape[1] % panel_width(inputs):
+    if not fills_panels(inputs.shape[1], inputs):
         return of_z.T @ inputs
     total = aligned_zeros(of_z, of_z.shape[1], inputs.shape[1])
     values, by_row, by_gate = by_entry(of_z)

@@ -12,7 +12,7 @@ from hetersim.learning.neural.layers.products import Matrix
 from hetersim.learning.simd import PAIR_BYTES
 
 
-def fills_panels(columns: int, like: Tensor) -> bool:
+def fills_panels(columns: int, like: Tensor | Array) -> bool:
     return columns * like.itemsize % PAIR_BYTES == 0
 
 
